@@ -1,0 +1,1 @@
+"""Bayesian models from the literature, with exact and fast samplers for PyMC."""

@@ -1,0 +1,1 @@
+"""PyMC step methods, and the planner that matches them to a model."""

@@ -1,0 +1,1 @@
+"""PyMC distributions, PyTensor Ops and transforms."""

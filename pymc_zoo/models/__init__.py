@@ -1,0 +1,1 @@
+"""Model builders. Each returns a ``pm.Model``."""

@@ -1,0 +1,1 @@
+"""Priors that the model builders accept."""
