@@ -1,0 +1,149 @@
+"""What all our step methods share: how PyMC picks them, and how they serve draws."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pymc as pm
+from pymc.sampling.mcmc import assign_step_methods
+from pymc.step_methods import STEP_METHODS
+from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
+from pytensor.tensor import TensorVariable
+
+from pymc_zoo.custom_steps.threads import limit_forked_workers, one_blas_thread
+from pymc_zoo.kernels.jit import Array
+
+type Point = dict[str, Array]
+
+
+@dataclass
+class Plan:
+    """How a step would update each variable that it takes, and why it declines others."""
+
+    updates: dict[TensorVariable, str] = field(default_factory=dict)
+    declined: dict[TensorVariable, str] = field(default_factory=dict)
+
+
+class GibbsStep(BlockedStep):
+    """Base of the package's step methods.
+
+    A subclass gives `plan` and `advance`, and `prepare` if it caches anything. With
+    ``automatic=True`` among its class keywords, a bare ``pm.sample()`` hands it the variables
+    that its plan takes. It also needs a class attribute ``name``.
+    """
+
+    _state_class = StepMethodState
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
+    automatic_steps: ClassVar[list[type["GibbsStep"]]] = []
+    #: Draws in one call of `advance`. It may follow the problem's size but never the clock,
+    #: or a seed would not fix the draws.
+    batch = 200
+
+    def __init_subclass__(cls, automatic: bool = False) -> None:
+        if automatic:
+            STEP_METHODS.append(cls)
+            GibbsStep.automatic_steps.append(cls)
+
+    def __new__(cls, vars: Any = None, **kwargs: Any) -> Self:
+        model = pm.modelcontext(kwargs.get("model"))
+        return super().__new__(cls, model.value_vars, model=model, blocked=True)
+
+    def __init__(
+        self,
+        vars: TensorVariable | Sequence[TensorVariable] | None = None,
+        *,
+        model: pm.Model | None = None,
+        rng: Any = None,
+        initial_point: Point | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        self.model = model = pm.modelcontext(model)
+        if vars is None:
+            plan = self.plan(model, model.free_RVs)
+            wanted = list(plan.updates or plan.declined)
+        else:
+            listed = vars if isinstance(vars, Sequence) else [vars]
+            wanted = [model.values_to_rvs.get(var, var) for var in listed]
+            plan = self.plan(model, wanted)
+        refusals = [
+            f"{rv.name}: {plan.declined.get(rv, 'this step has no rule for it')}"
+            for rv in wanted
+            if rv not in plan.updates
+        ]
+        if refusals or not wanted:
+            cause = "; ".join(refusals) or "it has no variable that the step can update"
+            raise ValueError(f"{type(self).__name__} does not fit this model. {cause}.")
+        self.variables = [rv for rv in model.free_RVs if rv in plan.updates]
+        self.vars = [model.rvs_to_values[rv] for rv in self.variables]
+        self.rng = np.random.default_rng(rng)
+        #: Scalar statistics, named in `stats_dtypes_shapes`, of the latest call of `advance`.
+        self.stats: dict[str, Any] = {}
+        #: The chain's warm-up draws, all its draws, and those made before the current batch.
+        self.warmup = self.length = self.made = 0
+        self._waiting: Iterator[Point] = iter(())
+        limit_forked_workers(self)
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, model: pm.Model, allowed: Collection[TensorVariable]) -> Plan:
+        """Read the model's graph, and say which of the `allowed` free variables the step takes."""
+
+    def prepare(self) -> None:
+        """Read the data afresh and forget all adaptation. Runs before each chain."""
+
+    @abstractmethod
+    def advance(self, point: Point, draws: int) -> dict[str, Array]:
+        """Return the next `draws` values of each changed value variable, stacked on axis 0.
+
+        `draws` is 1 unless the step has all the model's variables. `point` is read-only.
+        """
+
+    @classmethod
+    def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:
+        # A rule must see a variable's children, but PyMC passes no model here, and under
+        # pm.sample(model=...) the model context is missing or is another model's.
+        frame = inspect.currentframe()
+        while frame is not None and frame.f_code is not assign_step_methods.__code__:
+            frame = frame.f_back
+        if frame is None:
+            return Competence.INCOMPATIBLE
+        model, unassigned = frame.f_locals["model"], frame.f_locals["vars_to_assign"]
+        plan = cls.plan(model, [model.values_to_rvs[value] for value in unassigned])
+        return Competence.IDEAL if var in plan.updates else Competence.INCOMPATIBLE
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        super().setup_chain(rng, tune, draws)
+        self.warmup, self.length, self.made = tune, tune + draws, 0
+        self._waiting = iter(())
+        with one_blas_thread():
+            self.prepare()
+
+    def next_batch(self, point: Point) -> dict[str, Array]:
+        """Advance the chain as far as one call may: never across the end of warm-up."""
+        end = self.warmup if self.made < self.warmup else self.length
+        alone = len(self.vars) == len(point)
+        draws = min(self.batch, end - self.made) if alone else 1
+        with one_blas_thread():
+            values = self.advance(point, draws)
+        self.made += draws
+        return values
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        draw = next(self._waiting, None)
+        if draw is None:
+            if self.made == self.length:  # Called by hand, when the data may have changed.
+                self.setup_chain(self.rng, tune=0, draws=1)
+            self._waiting = _unstack(self.next_batch(point))
+            draw = next(self._waiting)
+        return point | draw, [self.stats]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_waiting": iter(()), "length": 0, "made": 0}
+
+
+def _unstack(values: dict[str, Array]) -> Iterator[Point]:
+    for index in range(len(next(iter(values.values())))):
+        yield {name: stack[index, ...] for name, stack in values.items()}

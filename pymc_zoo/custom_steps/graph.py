@@ -1,0 +1,157 @@
+"""Reading a PyMC model's graph: what an expression is made of, and what it depends on."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.basic import Constant, equal_computations
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Dot
+from pytensor.tensor.shape import SpecifyShape
+
+from pymc_zoo.kernels.jit import Array
+
+_POWERS = {ps.Sqr: 2.0, ps.Sqrt: 0.5, ps.Reciprocal: -1.0}
+
+
+def op_of(expr: TensorVariable) -> Any:
+    """The Op that made `expr`; for an elementwise or batched one, the Op inside it."""
+    op = expr.owner and expr.owner.op
+    return getattr(op, "scalar_op", getattr(op, "core_op", op))
+
+
+def unwrap(expr: TensorVariable) -> TensorVariable:
+    """Strip names, shape assertions and broadcasts. The result broadcasts to `expr`."""
+    op = op_of(expr)
+    if isinstance(op, ps.Second):
+        return unwrap(expr.owner.inputs[1])
+    pads_left = isinstance(op, DimShuffle) and op.is_left_expand_dims
+    if pads_left or isinstance(op, ViewOp | ps.Identity | SpecifyShape | Alloc):
+        return unwrap(expr.owner.inputs[0])
+    return expr
+
+
+def parameters(rv: TensorVariable) -> list[TensorVariable]:
+    """The unwrapped parameters of a random variable, in its Op's order."""
+    return [unwrap(parameter) for parameter in rv.owner.op.dist_params(rv.owner)]
+
+
+def free_parents(model: pm.Model, exprs: Iterable[TensorVariable]) -> set[TensorVariable]:
+    """The free variables that the expressions read."""
+    return set(ancestors(exprs, blockers=model.basic_RVs)) & set(model.free_RVs)
+
+
+def children(model: pm.Model, rv: TensorVariable) -> list[TensorVariable]:
+    """The random variables and Potentials whose log density reads `rv`."""
+    reads = {other: [*parameters_or_inputs(other)] for other in model.basic_RVs}
+    for observed in model.observed_RVs:
+        reads[observed].append(model.rvs_to_values[observed])
+    reads |= {potential: [potential] for potential in model.potentials}
+    return [child for child, exprs in reads.items() if rv in free_parents(model, exprs)]
+
+
+def parameters_or_inputs(rv: TensorVariable) -> list[TensorVariable]:
+    """All that the density of any kind of random variable can read, less its broadcasts."""
+    return [unwrap(each) for each in rv.owner.inputs if isinstance(each, TensorVariable)]
+
+
+def summands(expr: TensorVariable) -> list[TensorVariable]:
+    """Terms that add up to `expr`."""
+    expr = unwrap(expr)
+    if isinstance(op_of(expr), ps.Add):
+        return [term for each in expr.owner.inputs for term in summands(each)]
+    if isinstance(op_of(expr), ps.Sub):
+        return [*summands(expr.owner.inputs[0]), -expr.owner.inputs[1]]
+    return [expr]
+
+
+def matrix_product(expr: TensorVariable) -> tuple[TensorVariable, TensorVariable] | None:
+    """Read `expr` as a matrix times a matrix or a vector."""
+    squeezed = isinstance(op_of(expr), DimShuffle) and expr.owner.op.new_order == (0,)
+    product = expr.owner.inputs[0] if squeezed else expr
+    if not isinstance(op_of(product), Dot) or product.ndim != 2:
+        return None
+    left, right = product.owner.inputs
+    if squeezed:
+        if not (isinstance(op_of(right), DimShuffle) and right.owner.op.new_order == (0, "x")):
+            return None
+        right = right.owner.inputs[0]
+    return (left, unwrap(right)) if unwrap(right).ndim == expr.ndim else None
+
+
+def factor(expr: TensorVariable, base: TensorVariable) -> tuple[TensorVariable, float]:
+    """Write `expr` as ``rest * base**power``, elementwise, and return (rest, power).
+
+    Any other use of `base` stays in `rest`, so callers must check what `rest` depends on.
+    """
+    expr = unwrap(expr)
+    if expr is base or (expr.type == base.type and _same_computation(expr, base)):
+        return pt.constant(1.0, dtype="float64"), 1.0
+    op = op_of(expr)
+    if isinstance(op, ps.Mul | ps.TrueDiv):
+        (rest, power), *others = (factor(each, base) for each in expr.owner.inputs)
+        for other, other_power in others:
+            if isinstance(op, ps.Mul):
+                rest, power = rest * other, power + other_power
+            else:
+                rest, power = rest / other, power - other_power
+        return rest, power
+    exponent = _POWERS.get(type(op))
+    if isinstance(op, ps.Pow):
+        given = unwrap(expr.owner.inputs[1])
+        exponent = float(given.data) if isinstance(given, Constant) and given.ndim == 0 else None
+    if exponent is not None:
+        rest, power = factor(expr.owner.inputs[0], base)
+        if power:
+            return rest**exponent, power * exponent
+    return expr, 0.0
+
+
+def _same_computation(first: TensorVariable, second: TensorVariable) -> bool:
+    # Two random variables with equal parameters still differ, in their generators.
+    return bool(first.owner and second.owner) and equal_computations([first], [second])
+
+
+class Expressions:
+    """Named expressions of a model, evaluated at its points.
+
+    Those that read no free variable are computed by `refresh` alone, and are never compiled.
+    """
+
+    def __init__(self, model: pm.Model, exprs: Mapping[Any, TensorVariable]) -> None:
+        self.varying = [key for key, expr in exprs.items() if free_parents(model, [expr])]
+        self._fixed = [key for key in exprs if key not in self.varying]
+        values = model.replace_rvs_by_values([exprs[key] for key in self._fixed + self.varying])
+        count = len(self._fixed)
+        outputs = [pytensor.Out(value, borrow=True) for value in values[:count]]
+        self._read_fixed = pytensor.function([], outputs, mode=pytensor.compile.Mode("py", None))
+        if self.varying:
+            self._names = [value.name for value in model.value_vars]
+            self._read_varying = pm.compile(
+                model.value_vars, values[count:], on_unused_input="ignore"
+            )
+        self._values: dict[Any, Array] = {}
+
+    def refresh(self) -> dict[Any, Array]:
+        """Read the data again, and return the expressions that need nothing else."""
+        self._values = dict(zip(self._fixed, map(_floats, self._read_fixed()), strict=True))
+        return self._values
+
+    def at(self, point: Mapping[str, Array]) -> dict[Any, Array]:
+        """All the expressions at a point."""
+        if not self.varying:
+            return self._values
+        values = self._read_varying(*(point[name] for name in self._names))
+        return self._values | dict(zip(self.varying, map(_floats, values), strict=True))
+
+
+def _floats(value: Any) -> Array:
+    return np.asarray(value, dtype=np.float64)
