@@ -1,0 +1,113 @@
+"""The Bayesian lasso, with its Laplace prior scaled by the noise."""
+
+from typing import Any
+
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from pymc_zoo.distributions.improper import ImproperInverseGamma
+from pymc_zoo.distributions.incomplete_normal import observe_rows
+from pymc_zoo.distributions.row_normal import RowNormal
+from pymc_zoo.inputs import RegressionData, read_pair, read_regression
+from pymc_zoo.models.linear import linear_mean
+from pymc_zoo.priors.positive import check_positive, hyperparameter
+
+_RECIPROCAL_PRIOR = (0, 0)
+
+
+def bayesian_lasso(
+    X: Any,
+    y: Any,
+    *,
+    sigma2_prior: Any = _RECIPROCAL_PRIOR,
+    lambda2_prior: Any = None,
+    sigma2: float | None = None,
+    lambda2: float | None = None,
+    confounders: Any = None,
+    intercept: bool = True,
+    standardize: bool = True,
+) -> pm.Model:
+    """Build the scaled Bayesian lasso, as in Han, Liao and Carin [1]_.
+
+    ::
+
+        y[i]    ~ N(X[i] beta + intercept + Z[i] C, sigma2)
+        beta[j] ~ N(0, psi[j] sigma2 / var(X[:, j]))
+        psi[j]  ~ Exponential(lambda2 / 2)
+        sigma2  ~ InverseGamma(a, b),  lambda2 ~ Gamma(r, s)
+
+    so that each standardised coefficient is Laplace with rate ``lambda / sigma``.
+
+    Parameters
+    ----------
+    X : table of shape (n, p)
+        Predictors: an array, a list, or a pandas, polars or xarray table. p may exceed n.
+    y : table of shape (n,)
+        The response. NaN values are imputed, as "y_missing".
+    sigma2_prior : pair or unnamed PyMC distribution, default (0, 0)
+        Shape and scale (a, b). Either may be zero; both zero is the improper prior ``1 / sigma2``.
+    lambda2_prior : pair or unnamed PyMC distribution, optional
+        Positive shape and rate (r, s). The default is ``(1, 0.1 / (p v))``, where v is the mean
+        variance of the columns after any standardising.
+    sigma2, lambda2 : float, optional
+        A fixed value, in place of a prior.
+    confounders : table of shape (n, m), optional
+        Columns Z whose coefficients "C" are not shrunk.
+    intercept : bool, default True
+        Whether there is a flat intercept. Without one, variances of columns are taken about zero.
+    standardize : bool, default True
+        Whether the prior of beta divides by the variances of X. Results are in the data's units
+        either way.
+
+    Returns
+    -------
+    pymc.Model
+
+    References
+    ----------
+    .. [1] Han, Liao and Carin (2013), "Integrated Non-Factorized Variational Inference", NIPS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(30, 5))
+    >>> model = bayesian_lasso(X, X[:, 0] + rng.normal(size=30))
+    >>> model.free_RVs
+    [sigma2, lambda2, psi, beta, intercept]
+    """
+    data = read_regression(
+        X, y, confounders, intercept=intercept, standardize=standardize, one_response=True
+    )
+    with pm.Model(coords=data.coords, model=None) as model:
+        noise = _noise_variance(sigma2, sigma2_prior, data)
+        penalty = _squared_penalty(lambda2, lambda2_prior, data)
+        psi = pm.Exponential("psi", penalty / 2, dims="predictor")
+        beta = RowNormal("beta", psi / data.column_variance, noise, dims="predictor")
+        observe_rows("y", linear_mean(data, beta), noise, data.Y[:, 0], dims="row")
+    return model
+
+
+def _noise_variance(fixed: Any, prior: Any, data: RegressionData) -> float | TensorVariable:
+    if fixed is not None:
+        if not (isinstance(prior, tuple) and prior == _RECIPROCAL_PRIOR):
+            raise ValueError("Give sigma2 or sigma2_prior, not both.")
+        return check_positive(fixed, "sigma2")
+    if isinstance(prior, TensorVariable):
+        return hyperparameter("sigma2", prior, "sigma2_prior")
+    a, b = read_pair(prior, "sigma2_prior", allow_zero=True)
+    if a > 0 and b > 0:
+        return pm.InverseGamma("sigma2", a, b)
+    return ImproperInverseGamma("sigma2", a, b, start=data.response_variance[0])
+
+
+def _squared_penalty(fixed: Any, prior: Any, data: RegressionData) -> float | TensorVariable:
+    if fixed is not None:
+        if prior is not None:
+            raise ValueError("Give lambda2 or lambda2_prior, not both.")
+        return check_positive(fixed, "lambda2")
+    if isinstance(prior, TensorVariable):
+        return hyperparameter("lambda2", prior, "lambda2_prior")
+    if prior is None:
+        prior = 1, 0.1 / (data.p * data.standardized_variance)
+    return pm.Gamma("lambda2", *read_pair(prior, "lambda2_prior"))
