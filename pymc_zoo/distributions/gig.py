@@ -20,7 +20,7 @@ from pymc_zoo.distributions.symbolic import as_float, with_batch_shape
 from pymc_zoo.kernels.gig import draw_gig, gig_log_normalizer
 
 # PyTensor's cache cannot see into the kernels: raise this whenever they change.
-_KERNEL_VERSION = 1
+_KERNEL_VERSION = 2
 
 
 class GIGLogNormalizer(Op):

@@ -96,11 +96,11 @@ def _draw_under_gamma(rng: np.random.Generator, order: float, weight: float) -> 
     while True:
         draw = rng.standard_gamma(shape)
         slack = rng.standard_exponential()
-        gap = draw - pivot
+        gap = pivot - draw
         # The first test uses log r <= r - 1, and mostly spares the logarithm.
         if not slack * draw * pivot < slope * gap * gap:
             return draw
-        if slack >= slope * (math.log(draw / pivot) - gap / draw):
+        if slack >= slope * (gap / draw - math.log1p(gap / draw)):
             return draw
 
 
