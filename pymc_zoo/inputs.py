@@ -172,9 +172,10 @@ def match_columns(table: Any, names: Sequence[str], argument: str) -> Array:
     if isinstance(frame, pd.Series):
         is_row = len(names) > 1 or names[0] in map(str, frame.index)
         frame = frame.to_frame().T if is_row else frame.to_frame(names[0])
-    labels = _column_labels(frame)
-    if labels is not None:
-        present, wanted = set(labels), set(names)
+    labels = [str(label) for label in frame.columns]
+    present, wanted = set(labels), set(names)
+    # The labels 0, 1, ... are no names, unless the fit knew its columns by them.
+    if not _is_positional(frame.columns) or (_is_pandas(table) and wanted <= present):
         if absent := [name for name in names if name not in present]:
             raise ValueError(
                 f"{argument} lacks the fitted columns {_listed(absent)}; it has {_listed(labels)}. "
@@ -249,17 +250,18 @@ def _read(table: Any, argument: str, prefix: str, allow_missing: bool = False) -
     frame = _as_frame(table, argument)
     if isinstance(frame, pd.Series):
         frame = frame.to_frame()
-    names = _column_labels(frame) or [f"{prefix}{j}" for j in range(frame.shape[1])]
+    unnamed = _is_positional(frame.columns)
+    names = [f"{prefix}{label}" if unnamed else str(label) for label in frame.columns]
     _refuse_duplicates(names, argument)
     values = _to_floats(frame, names, argument, allow_missing)
     # The index that pandas gives an array says nothing about its rows.
-    is_indexed = isinstance(table, pd.DataFrame | pd.Series) or not _is_positional(frame.index)
+    is_indexed = _is_pandas(table) or not _is_positional(frame.index)
     return _Table(argument, values, names, frame.index if is_indexed else None)
 
 
 def _as_frame(table: Any, argument: str) -> pd.DataFrame | pd.Series:
     """Convert any container to pandas, keeping its labels and leaving its cells unchecked."""
-    if isinstance(table, pd.DataFrame | pd.Series):
+    if _is_pandas(table):
         return table
     try:
         if isinstance(table, xr.Dataset):
@@ -292,8 +294,8 @@ def _is_positional(labels: pd.Index) -> bool:
     return labels.dtype.kind in "iu" and labels.equals(pd.RangeIndex(len(labels)))
 
 
-def _column_labels(frame: pd.DataFrame) -> list[str] | None:
-    return None if _is_positional(frame.columns) else [str(label) for label in frame.columns]
+def _is_pandas(table: Any) -> bool:
+    return isinstance(table, pd.DataFrame | pd.Series)
 
 
 def _refuse_duplicates(names: list[str], argument: str) -> None:
@@ -304,6 +306,7 @@ def _refuse_duplicates(names: list[str], argument: str) -> None:
 def _to_floats(frame: pd.DataFrame, names: list[str], argument: str, allow_missing: bool) -> Array:
     if frame.size == 0:
         raise ValueError(f"{argument} is empty: it has shape {frame.shape}.")
+    frame = frame.infer_objects()
     suspects = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
     if guilty := [names[j] for j in suspects if not _holds_numbers(frame.iloc[:, j])]:
         raise TypeError(
@@ -356,11 +359,7 @@ def _align_rows(tables: list[_Table]) -> list[str] | None:
 
 
 def _variance(table: _Table, intercept: bool) -> Array:
-    with np.errstate(over="ignore"):
-        variance = np.nanmean(_centred(table.values, intercept) ** 2, axis=0)
-    if (extreme := ~((variance > 1e-200) & (variance < 1e200))).any():
-        raise ValueError(f"Rescale {table.mention(extreme)}: the values are too large or small.")
-    return variance
+    return np.nanmean(_centred(table.values, intercept) ** 2, axis=0)
 
 
 def _centred(values: Array, intercept: bool) -> Array:
@@ -411,6 +410,11 @@ def _check_identified(x: _Table, y: _Table, z: _Table, intercept: bool) -> None:
     if (short := observed.sum(axis=0) < needed).any():
         raise ValueError(f"Too few observed values in {y.mention(short)}: {needed} are needed.")
 
+    for table in (x, y, z):
+        size = np.fmax.reduce(np.abs(table.values), axis=0)
+        if (extreme := (size > 1e100) | ((size > 0) & (size < 1e-100))).any():
+            raise ValueError(f"Rescale {table.mention(extreme)}: too large or small to square.")
+
     _check_varies(x, slice(None), slice(None), z, intercept)
     complete = observed.all(axis=0)
     _check_varies(y, slice(None), complete, z, intercept)
@@ -418,6 +422,11 @@ def _check_identified(x: _Table, y: _Table, z: _Table, intercept: bool) -> None:
         _check_varies(y, observed[:, j], [j], z, intercept)
         _check_noisy(x, y, z, np.array([j]), intercept)
     _check_noisy(x, y, z, np.arange(len(y.names)), intercept)
+    if not complete.all():
+        # Scattered gaps can leave too few complete rows to reveal even a duplicate.
+        correlation = pd.DataFrame(y.values).corr(min_periods=len(y.names) + 1).to_numpy()
+        for pair in np.argwhere(np.triu(np.abs(correlation), 1) > 1 - _EXACT):
+            _check_noisy(x, y, z, pair, intercept)
 
 
 def _check_varies(table: _Table, rows: Any, columns: Any, z: _Table, intercept: bool) -> None:

@@ -14,9 +14,9 @@ from pytensor.tensor.random.op import RandomVariable
 from pymc_zoo.distributions.symbolic import as_float, with_batch_shape
 
 
-def _refuse_to_draw(name: str | None = None) -> NoReturn:
+def _refuse_to_draw() -> NoReturn:
     raise ValueError(
-        f"Cannot draw {name or 'a value'} from the improper prior ImproperInverseGamma. "
+        "Cannot draw from the improper prior ImproperInverseGamma. "
         "For prior draws, give it a proper prior: an inverse gamma needs alpha > 0 and beta > 0."
     )
 
@@ -41,7 +41,7 @@ class ImproperInverseGammaRV(RandomVariable):
 
 @numba_core_rv_funcify.register(ImproperInverseGammaRV)
 def _numba_draw(op: ImproperInverseGammaRV, node: Apply) -> NoReturn:
-    _refuse_to_draw(node.outputs[1].name)
+    _refuse_to_draw()
 
 
 @_support_point.register(ImproperInverseGammaRV)

@@ -45,6 +45,11 @@ def observe_rows(
     TensorVariable
         The observed variable. Its log likelihood has one term a row, over the observed cells.
 
+    Notes
+    -----
+    A row with no observed cell has a log likelihood of exactly zero, which ``az.loo`` refuses.
+    Leave such rows out first: ``az.loo(idata.isel(row=rows_with_data, missing_dims="ignore"))``.
+
     Examples
     --------
     >>> with pm.Model(coords={"response": ["a", "b"]}) as model:

@@ -1,4 +1,4 @@
-"""Heavy-tailed laws of a local variance psi = tau * xi, with their mixing variables integrated out."""
+"""Heavy-tailed laws of a local variance psi = tau * xi, with mixing variables integrated out."""
 
 from typing import Any
 

@@ -86,7 +86,7 @@ def _draw_under_gamma(rng: np.random.Generator, order: float, weight: float) -> 
     """Draw from g^(order - 1) exp(-g - weight / g) by rejection from a gamma law.
 
     -weight / g is concave in log g, so its tangent at any pivot bounds it and only raises the
-    gamma's shape. With the pivot at the mode of log g, at least 60% of proposals are accepted.
+    gamma's shape. The pivot is the mode of log g; over 40% of proposals are accepted.
     """
     shape = pivot = 0.5 * order + math.sqrt(0.25 * order * order + weight)
     if shape < 1.0:

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import pymc as pm
-from pymc.distributions.distribution import support_point
-from pymc.distributions.shape_utils import change_dist_size, convert_dims, shape_from_dims
 from pytensor.tensor import TensorLike, TensorVariable
 
 from pymc_zoo.distributions import local_variances
-from pymc_zoo.priors.positive import check_positive, check_positive_law, evaluate, hyperparameter
+from pymc_zoo.priors.positive import (
+    central_value,
+    check_positive,
+    check_positive_law,
+    hyperparameter,
+    register_positive,
+)
 
 type Dims = str | tuple[str, ...]
 
@@ -54,14 +58,12 @@ class LocalPrior(ABC):
         dims : str or tuple of str
             The dimensions of the variances.
         """
-        model, dims = pm.modelcontext(None), convert_dims(dims)
-        law = change_dist_size(self._checked_dist(q), shape_from_dims(dims, model))
-        xi = model.register_rv(law, _helper_name(name, "xi"), dims=dims)
+        xi = register_positive(_helper_name(name, "xi"), self._checked_dist(q), dims)
         return pm.Deterministic(name, tau * xi, dims=dims)
 
     def typical_value(self, q: int) -> float:
         """Return a central value of xi, which sets the scale of a learned tau."""
-        return float(evaluate(support_point(self._checked_dist(q))))
+        return central_value(self._checked_dist(q))
 
     def _checked_dist(self, q: int) -> TensorVariable:
         return check_positive_law(self.dist(q), "prior")
@@ -133,6 +135,9 @@ class TPBN(LocalPrior):
 
     def dist(self, q: int) -> TensorVariable:
         return local_variances.TPBN.dist(self.u, self.a)
+
+    def typical_value(self, q: int) -> float:
+        return central_value(self.u) / central_value(self.a)
 
     def variable(self, name: str, tau: TensorLike, q: int, dims: Dims) -> TensorVariable:
         u = hyperparameter(_helper_name(name, "u"), self.u)

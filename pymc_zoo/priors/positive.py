@@ -6,18 +6,25 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.shape_utils import change_dist_size
-from pymc.distributions.transforms import _default_transform
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.distribution import support_point
+from pymc.distributions.shape_utils import change_dist_size, convert_dims, shape_from_dims
+from pymc.distributions.transforms import _default_transform, log
+from pymc.pytensorf import rvs_in_graph
 from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RNGConsumerOp
 
-from pymc_zoo.distributions.symbolic import as_float
 
-
-def evaluate(expression: TensorVariable) -> np.ndarray:
+def _evaluate(expression: TensorVariable) -> np.ndarray:
     """Evaluate a small graph without compiling it."""
-    return expression.eval(mode=Mode(linker="py", optimizer=None))
+    with np.errstate(all="ignore"):
+        return expression.eval(mode=Mode(linker="py", optimizer=None))
+
+
+def central_value(value: float | TensorVariable) -> float:
+    """Return a number as it is, and a scalar distribution's support point."""
+    return float(_evaluate(support_point(value)) if isinstance(value, TensorVariable) else value)
 
 
 def check_positive(value: Any, argument: str) -> float:
@@ -40,19 +47,30 @@ def check_positive_law(law: Any, argument: str) -> TensorVariable:
         )
     if law.ndim != 0:
         raise ValueError(f"{argument} must be a scalar distribution, but has {law.ndim} axes.")
-    # The default transform is PyMC's only record of a support, and what keeps NUTS inside it.
-    transform = _default_transform(law.owner.op, law)
-    ends = as_float([-1e300, 1e300])
-    with np.errstate(all="ignore"):
-        if (
-            transform is None
-            or not evaluate(transform.backward(ends, *law.owner.inputs)).min() >= 0
-        ):
-            raise ValueError(
-                f"{argument} must be a continuous distribution on positive values, "
-                f"which {law.owner.op.name} with these parameters is not."
-            )
+    op = law.owner.op
+    # Of PyMC's own laws, those without a transform are real-valued, discrete or have point masses.
+    is_continuous = law.dtype.startswith("float") and (
+        isinstance(op, CustomDistRV | CustomSymbolicDistRV) or _default_transform(op, law)
+    )
+    # PyMC does not record supports, so probe the density at every negative order of magnitude.
+    probe = pm.logp(law, -np.logspace(-30, 30, 241) if is_continuous else 0)
+    if any(rv.name is None for rv in rvs_in_graph(probe)):
+        raise ValueError(f"{argument} has an unnamed distribution among its parameters.")
+    if not is_continuous or np.isfinite(_evaluate(probe)).any() or not central_value(law) > 0:
+        raise ValueError(
+            f"{argument} must be a continuous distribution on positive values, with a positive "
+            f"support point, which {op.name} with these parameters is not."
+        )
     return law
+
+
+def register_positive(name: str, law: TensorVariable, dims: Any = ()) -> TensorVariable:
+    """Add independent copies of a checked scalar law to the current model."""
+    model, dims = pm.modelcontext(None), convert_dims(dims)
+    # Registering names a variable in place. A copy leaves the caller's free for the next model.
+    copy = change_dist_size(law, shape_from_dims(dims, model))
+    transform = _default_transform(copy.owner.op, copy) or log
+    return model.register_rv(copy, name, dims=dims or None, default_transform=transform)
 
 
 def hyperparameter(name: str, value: Any, argument: str | None = None) -> float | TensorVariable:
@@ -66,6 +84,4 @@ def hyperparameter(name: str, value: Any, argument: str | None = None) -> float 
     """
     if not isinstance(value, TensorVariable):
         return check_positive(value, argument or name)
-    # Registering names a variable in place. A copy leaves the caller's free for the next model.
-    copy = change_dist_size(check_positive_law(value, argument or name), ())
-    return pm.modelcontext(None).register_rv(copy, name)
+    return register_positive(name, check_positive_law(value, argument or name))
