@@ -1,0 +1,116 @@
+"""The grid over (sigma2, lambda2): rows of constant lambda2, each with its own values of sigma2.
+
+When p > n the posterior lies along a thin, bent ridge. Lambda2 increases all the way along it, and
+given lambda2 the posterior of 1 / sigma is log-concave with a width that is known within a factor
+of about sqrt(2). Rows that each centre themselves therefore follow the ridge with few nodes.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize
+
+from pymc_zoo.variational.ascent import ConvergenceError
+from pymc_zoo.variational.axis import Axis, place_nodes
+from pymc_zoo.variational.hyperprior import Gamma
+from pymc_zoo.variational.node import Node, NodeSolver
+from pymc_zoo.variational.problem import LassoProblem
+from pymc_zoo.variational.ridge import Peak, ridge_log_precision, ridge_peaks
+
+type Row = Axis[Node]
+"""Nodes along the log noise precision."""
+type Grid = Axis[Row]
+"""Rows along log lambda2."""
+
+_DEPTH = 10.0
+"""The grid ends where the log density has fallen this far, and is still falling."""
+_LARGEST_LOG = 600.0
+
+
+def build_grid(
+    problem: LassoProblem,
+    solve: NodeSolver,
+    spacing: float,
+    max_nodes: int,
+    report: Callable[[], None],
+) -> Grid:
+    """Find the modes of lambda2, then cover the posterior with nodes."""
+    rows = _RowBuilder(problem, solve, spacing, max_nodes, report)
+    peaks = ridge_peaks(problem)
+    if isinstance(problem.lambda2_prior, Gamma):
+        peaks = sorted((rows.climb(peak) for peak in peaks), reverse=True)
+        peaks = [peak for peak in peaks if peak.height > peaks[0].height - 2 * _DEPTH]
+    return place_nodes(rows.build, peaks, step=spacing, reach=4.0, depth=lambda top: _DEPTH)
+
+
+class _RowBuilder:
+    """Builds rows, using the earlier ones to guess where each new one lies."""
+
+    def __init__(
+        self,
+        problem: LassoProblem,
+        solve: NodeSolver,
+        spacing: float,
+        max_nodes: int,
+        report: Callable[[], None],
+    ) -> None:
+        self.problem, self.solve, self.report = problem, solve, report
+        self.spacing, self.max_nodes = spacing, max_nodes
+        prior = problem.precision_prior
+        self.width = (prior.shape + problem.rows / 2) ** -0.5 if isinstance(prior, Gamma) else 0.0
+        self.nodes = 0
+        self.top = -math.inf
+        self.offsets: dict[float, float] = {}
+        """By log lambda2, how far a row's mean lies from the ridge stand-in's."""
+
+    def climb(self, start: Peak) -> Peak:
+        """Move from a mode of the ridge stand-in to a mode of the lasso's lambda2."""
+
+        def loss(log_lambda2: float) -> float:
+            return -self.build(float(log_lambda2), is_rough=True)[0]
+
+        first_step = start.centre + min(start.width, 1.0)
+        found = optimize.bracket(loss, start.centre, first_step, grow_limit=3.0)
+        return Peak.through(found[:3], tuple(-value for value in found[3:6]))
+
+    def build(self, log_lambda2: float, is_rough: bool = False) -> tuple[float, Row]:
+        """Return the log density of log lambda2, and its row. A rough row just spans its mode."""
+        if abs(log_lambda2) > _LARGEST_LOG:
+            raise ConvergenceError(
+                "The posterior has mass at values of lambda2 too extreme for floating point. Give "
+                "the prior on sigma2 a positive scale, or the prior on lambda2 a larger shape."
+            )
+        guess = ridge_log_precision(self.problem, log_lambda2)
+        row = place_nodes(
+            lambda log_precision: self._node(log_precision, log_lambda2),
+            [Peak(0.0, guess + self._offset(log_lambda2), self.width)],
+            step=1.5 * self.spacing,
+            reach=20.0,
+            depth=lambda top: 0.0 if is_rough else max(0.0, top - self.top + _DEPTH),
+        )
+        self.offsets[log_lambda2] = row.mean - guess
+        return row.log_total, row
+
+    def _offset(self, log_lambda2: float) -> float:
+        if not self.offsets or self.width == 0:
+            return 0.0
+        known, offsets = zip(*sorted(self.offsets.items()), strict=True)
+        return float(np.interp(log_lambda2, known, offsets))
+
+    def _node(self, log_precision: float, log_lambda2: float) -> tuple[float, Node]:
+        self.nodes += 1
+        if self.nodes > self.max_nodes:
+            raise ConvergenceError(
+                f"The grid did not cover the posterior with {self.max_nodes} nodes. "
+                "Raise max_nodes, or use more informative priors."
+            )
+        self.report()
+        node = self.solve(math.exp(log_precision), math.exp(log_lambda2))
+        log_density = float(
+            node.elbo
+            + self.problem.precision_prior.log_density(log_precision)
+            + self.problem.lambda2_prior.log_density(log_lambda2)
+        )
+        self.top = max(self.top, log_density)
+        return log_density, node
