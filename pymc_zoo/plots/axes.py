@@ -1,0 +1,56 @@
+"""Figures and labels. Matplotlib is imported only when a figure is made."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+_LONGEST_LABEL = 32
+_PANELS_ACROSS = 4
+_PANEL_SIZE = (2.9, 2.3)
+
+
+def new_axes(width: float, height: float, **subplot: Any) -> "Axes":
+    """Axes in a figure of their own."""
+    from matplotlib import pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained").add_subplot(**subplot)
+
+
+def panels(count: int, axes: "Sequence[Axes] | None") -> np.ndarray:
+    """A flat array of `count` axes: the caller's, or a new grid."""
+    if axes is not None:
+        given = np.ravel(np.asarray(axes, dtype=object))
+        if len(given) < count:
+            raise ValueError(f"axes holds {len(given)} axes, but the plot needs {count}.")
+        return given[:count]
+
+    from matplotlib import pyplot as plt
+
+    down = ceil(count / _PANELS_ACROSS)
+    across = ceil(count / down)
+    size = (max(5.0, across * _PANEL_SIZE[0]), down * _PANEL_SIZE[1] + 0.5)
+    figure = plt.figure(figsize=size, layout="constrained")
+    return np.array([figure.add_subplot(down, across, i + 1) for i in range(count)])
+
+
+def as_text(name: object) -> str:
+    """A user's label, shortened in the middle, that Matplotlib will not read as mathematics."""
+    text, half = str(name), _LONGEST_LABEL // 2
+    if len(text) > _LONGEST_LABEL:
+        text = f"{text[: half - 1]}…{text[-half:]}"
+    return text.replace("$", r"\$")
+
+
+def label_positions(axis: "Axis", names: Any, most: int) -> None:
+    """Name the positions 0, 1, ... of an axis, skipping evenly to show at most `most`."""
+    step = ceil(len(names) / most)
+    labels = [as_text(name) for name in names[::step]]
+    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 3 * most
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axis.set_ticks(range(0, len(names), step), labels, **(slant if crowded else {}))

@@ -1,0 +1,116 @@
+"""A picture of orthonormal frames in three dimensions."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from pymc_zoo.draws import posterior_of
+from pymc_zoo.kernels.jit import Array
+from pymc_zoo.plots.axes import new_axes
+
+if TYPE_CHECKING:
+    from mpl_toolkits.mplot3d import Axes3D
+
+_MOST_DRAWS = 300
+_ORTHONORMAL_TO = 0.05
+
+
+def sphere(
+    frames: ArrayLike, idata: xr.DataTree | None = None, *, ax: "Axes3D | None" = None
+) -> "Axes3D":
+    """Draw the columns of frames as points on the sphere, with the fitted mode.
+
+    Points on the far side are faint. The mode is the frame ``M V'`` that the posterior mean of
+    ``F`` makes most probable. Under the flat and JCPD priors it estimates the posterior mode.
+
+    Parameters
+    ----------
+    frames : array_like of shape (N, 3, p)
+        Frames with orthonormal columns.
+    idata : xarray.DataTree, optional
+        A fit of `models.matrix_langevin`. Adds the mode, within a cloud of its posterior draws.
+    ax : mpl_toolkits.mplot3d.Axes3D, optional
+        Where to draw.
+
+    Returns
+    -------
+    mpl_toolkits.mplot3d.Axes3D
+
+    Examples
+    --------
+    >>> ax = pmz.plots.sphere(frames, idata)  # doctest: +SKIP
+    """
+    frames = _checked(frames)
+    F = None if idata is None else _draws_of_F(idata, frames.shape[1:])
+    mode = _nearest_frame((frames if F is None else F).mean(axis=0))
+    ax = ax or new_axes(6, 6, projection="3d", computed_zorder=False)
+    if ax.name != "3d":
+        raise ValueError("ax must be three-dimensional: make it with projection='3d'.")
+    eye = _face(ax, mode.sum(axis=1))
+    _draw_globe(ax, eye)
+
+    size = np.clip(2000 / len(frames), 2, 16)
+    for j, column in enumerate(frames.transpose(2, 0, 1)):
+        near = column @ eye >= 0
+        style: dict[str, Any] = {"color": f"C{j}", "s": size, "depthshade": False, "lw": 0}
+        ax.scatter(*column[near].T, alpha=0.8, label=f"column {j + 1}", **style)
+        ax.scatter(*column[~near].T, alpha=0.2, **style)
+    if F is not None:
+        cloud = np.hstack(list(_nearest_frame(F[:: max(1, len(F) // _MOST_DRAWS)])))
+        ax.plot(*cloud, ".", color="0.3", markersize=2, alpha=0.3, label="draws of the mode")
+        for column in mode.T:
+            ax.plot(*np.outer(column, [0, 1]), color="black", lw=1)
+        ax.plot(*mode, "*", color="black", mec="white", markersize=14, label="mode")
+    ax.legend(loc="upper left", fontsize="small")
+    return ax
+
+
+def _checked(frames: ArrayLike) -> Array:
+    frames = np.asarray(frames, dtype=np.float64)
+    if frames.ndim != 3 or frames.shape[1] != 3 or not frames.size:
+        raise ValueError(f"frames must have shape (N, 3, p) to be drawn; got {frames.shape}.")
+    errors = np.abs(frames.mT @ frames - np.eye(frames.shape[2])).max(axis=(1, 2))
+    if len(bad := np.flatnonzero(~(errors < _ORTHONORMAL_TO))):
+        raise ValueError(f"The columns of frames[{bad[0]}] are not finite and orthonormal.")
+    return frames
+
+
+def _draws_of_F(idata: xr.DataTree, shape: tuple[int, ...]) -> Array:
+    posterior = posterior_of(idata)
+    if "F" not in posterior:
+        raise ValueError("The result has no F: not a matrix Langevin fit, or cut by var_names.")
+    if posterior["F"].shape[2:] != shape:
+        raise ValueError(f"F has shape {posterior['F'].shape[2:]}, but each frame has {shape}.")
+    return posterior["F"].values.reshape(-1, *shape)
+
+
+def _nearest_frame(matrices: Array) -> Array:
+    left, _, right = np.linalg.svd(matrices, full_matrices=False)
+    return left @ right
+
+
+def _face(ax: "Axes3D", direction: Array) -> Array:
+    """Look at the sphere from `direction`, and return it as a unit vector."""
+    x, y, z = eye = direction / np.linalg.norm(direction)
+    ax.set_proj_type("ortho")
+    ax.view_init(elev=np.degrees(np.arctan2(z, np.hypot(x, y))), azim=np.degrees(np.arctan2(y, x)))
+    return eye
+
+
+def _draw_globe(ax: "Axes3D", eye: Array) -> None:
+    turn = np.linspace(0, 2 * np.pi, 181)
+    circle = np.array([np.cos(turn), np.sin(turn)])
+    ax.plot(*(np.linalg.svd(eye[None])[2][1:].T @ circle), color="0.5", lw=1)
+    for angle in np.radians(np.arange(0, 180, 30)):
+        meridian = [np.cos(angle) * circle[0], np.sin(angle) * circle[0], circle[1]]
+        parallel = [*(np.sin(angle) * circle), np.full_like(turn, np.cos(angle))]
+        for line in np.array([meridian, parallel]):
+            ax.plot(*np.where(eye @ line >= 0, line, np.nan), color="0.85", lw=0.6, zorder=0)
+    for name, axis in zip("xyz", np.eye(3), strict=True):
+        side = 1 if axis @ eye >= 0 else -1
+        ax.text(*(side * axis), f"{'+' if side > 0 else '-'}{name}", color="0.35", ha="center")
+    ax.set(xlim=(-1, 1), ylim=(-1, 1), zlim=(-1, 1))
+    ax.set_box_aspect((1, 1, 1), zoom=1.6)
+    ax.set_axis_off()

@@ -1,0 +1,142 @@
+"""Pictures that check a variational fit."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from scipy.stats import gaussian_kde
+
+from pymc_zoo.draws import RegressionDraws, posterior_of
+from pymc_zoo.kernels.jit import Array
+from pymc_zoo.plots.axes import as_text, new_axes, panels
+from pymc_zoo.plots.coefficients import pick_rows
+from pymc_zoo.selection import select
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HYPERPARAMETERS = ("sigma2", "lambda2")
+_TAIL = 0.001
+
+
+def marginals(
+    fits: Mapping[str, xr.DataTree],
+    predictors: Iterable[Hashable] | None = None,
+    *,
+    top: int = 6,
+    axes: "Sequence[Axes] | None" = None,
+) -> np.ndarray:
+    """Overlay the marginal posteriors from several fits of one lasso.
+
+    Parameters
+    ----------
+    fits : mapping of str to xarray.DataTree
+        Labelled fits. The first, usually by Gibbs sampling, is the reference and is drawn as a
+        histogram. The others are curves: exact for a variational fit's hyperparameters, and
+        otherwise smoothed from the draws.
+    predictors : iterable, optional
+        Names of the predictors to show. By default, the `top` best of `select` on the reference.
+    top : int
+        Most predictors to show when none are named.
+    axes : sequence of matplotlib.axes.Axes, optional
+        Where to draw: one for each predictor, then for ``sigma2`` and ``lambda2`` unless fixed.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> fits = {method: pmz.fit(model, method) for method in ("gibbs", "inf-vb")}  # doctest: +SKIP
+    >>> axes = pmz.plots.marginals(fits)  # doctest: +SKIP
+    """
+    if not isinstance(fits, Mapping) or isinstance(fits, xr.DataTree) or not fits:
+        raise TypeError("fits must map labels to fits, as in {'Gibbs': idata, 'INF-VB': approx}.")
+    results = list(fits.values())
+    draws = [RegressionDraws(result) for result in results]
+    for label, fit in zip(fits, draws, strict=True):
+        if len(fit.responses) != 1:
+            raise ValueError(f"The fit {label!r} has several responses; marginals takes one.")
+        if not fit.predictors.equals(draws[0].predictors):
+            raise ValueError(f"The fit {label!r} has other predictors than the first.")
+
+    names = pick_rows(select(results[0]), predictors, top, only_selected=False).index
+    learned = [name for name in _HYPERPARAMETERS if all(name in fit.posterior for fit in draws)]
+    drawn = panels(len(names) + len(learned), axes)
+    for ax, j in zip(drawn, draws[0].predictors.get_indexer(names), strict=False):
+        _overlay(ax, [fit.coefficients[:, j, 0] for fit in draws], [None] * len(draws))
+        ax.set_title(as_text(draws[0].predictors[j]), size="medium")
+    for ax, name in zip(drawn[len(names) :], learned, strict=True):
+        exact = [_exact_density(result, name) for result in results]
+        _overlay(ax, [fit.stacked(name) for fit in draws], exact)
+        ax.set_title(rf"$\{name.removesuffix('2')}^2$", size="medium")
+
+    handles, labels = [drawn[0].patches[-1], *drawn[0].lines], [as_text(label) for label in fits]
+    if axes is None:
+        drawn[0].figure.legend(handles, labels, loc="outside upper center", ncols=len(labels))
+    else:
+        drawn[0].legend(handles, labels)
+    return drawn
+
+
+def _exact_density(idata: xr.DataTree, name: str) -> xr.DataArray | None:
+    if "variational" not in idata.children:
+        return None
+    return idata["variational"].to_dataset().get(f"{name}_density")
+
+
+def _overlay(ax: "Axes", draws: list[Array], exact: list[xr.DataArray | None]) -> None:
+    ends = np.array([np.quantile(each, [_TAIL, 1 - _TAIL]) for each in draws])
+    low, high = ends.min(), ends.max()
+    counts, edges = np.histogram(draws[0], bins=40, range=tuple(ends[0]))
+    ax.stairs(counts / (len(draws[0]) * np.diff(edges)), edges, fill=True, color="0.8")
+    for i, (values, density) in enumerate(zip(draws[1:], exact[1:], strict=True)):
+        if density is None:
+            x = np.linspace(low, high, 400)
+            ax.plot(x, gaussian_kde(values)(x), color=f"C{i}")
+        else:
+            ax.plot(density[density.dims[0]], density, color=f"C{i}")
+    ax.set(xlim=(low, high), yticks=[])
+    ax.locator_params(axis="x", nbins=4)
+
+
+def grid(idata: xr.DataTree, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the nodes of an INF-VB fit, coloured by their weights.
+
+    A sound grid has its weight spread over many nodes, and none on its rim.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree
+        The result of ``fit(model, "inf-vb")`` or ``fit(model, "inf-vb-bound")``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = pmz.plots.grid(pmz.fit(model, "inf-vb"))  # doctest: +SKIP
+    """
+    from matplotlib.ticker import LogFormatter
+
+    posterior_of(idata)
+    if "variational" not in idata.children or "node_weight" not in idata["variational"]:
+        raise ValueError("The result has no grid. Fit with method 'inf-vb' or 'inf-vb-bound'.")
+    sigma2, lambda2, weight = (
+        np.asarray(idata["variational"][f"node_{name}"]) for name in (*_HYPERPARAMETERS, "weight")
+    )
+    ax = ax or new_axes(6, 4.5)
+    points = ax.scatter(
+        sigma2, lambda2, c=weight, cmap="Blues", vmin=0, s=60, edgecolors="0.6", linewidths=0.4
+    )
+    ax.set(xscale="log", yscale="log", xlabel=r"$\sigma^2$", ylabel=r"$\lambda^2$")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(LogFormatter())
+        axis.set_minor_formatter(LogFormatter())
+    ax.set_title(f"{len(weight)} nodes", size="medium")
+    ax.figure.colorbar(points, ax=ax, label="weight")
+    return ax
