@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pymc as pm
-from pymc.sampling.mcmc import assign_step_methods
+from pymc.sampling.mcmc import assign_step_methods, get_default_tune_steps
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pytensor.tensor import TensorVariable
 
+from pymc_zoo.custom_steps.memory import require_memory
 from pymc_zoo.custom_steps.threads import limit_forked_workers, one_blas_thread
 from pymc_zoo.kernels.jit import Array
 
@@ -85,6 +86,7 @@ class GibbsStep(BlockedStep):
         self.warmup = self.length = self.made = 0
         self._waiting: Iterator[Point] = iter(())
         limit_forked_workers(self)
+        self._check_memory()
 
     @classmethod
     @abstractmethod
@@ -105,21 +107,32 @@ class GibbsStep(BlockedStep):
     def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:
         # A rule must see a variable's children, but PyMC passes no model here, and under
         # pm.sample(model=...) the model context is missing or is another model's.
-        frame = inspect.currentframe()
-        while frame is not None and frame.f_code is not assign_step_methods.__code__:
-            frame = frame.f_back
-        if frame is None:
+        call = _locals_of(assign_step_methods)
+        if call is None:
             return Competence.INCOMPATIBLE
-        model, unassigned = frame.f_locals["model"], frame.f_locals["vars_to_assign"]
+        model, unassigned = call["model"], call["vars_to_assign"]
         plan = cls.plan(model, [model.values_to_rvs[value] for value in unassigned])
         return Competence.IDEAL if var in plan.updates else Competence.INCOMPATIBLE
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
+        self._check_memory()
         self.warmup, self.length, self.made = tune, tune + draws, 0
         self._waiting = iter(())
         with one_blas_thread():
             self.prepare()
+
+    def rehearse(self, point: Point | None) -> None:
+        """Discard one draw, so that forked workers inherit compiled kernels and prepared data."""
+        if point is not None:
+            self.step(point)
+
+    def _check_memory(self) -> None:
+        call = _locals_of(pm.sample)
+        if call is not None and call["trace"] is None:
+            tune = get_default_tune_steps(self, call["tune"])
+            count = call["chains"] * (2 * call["draws"] + tune)  # Kept draws are copied once.
+            require_memory(self.model, call["initial_points"][0], count, call["var_names"])
 
     def next_batch(self, point: Point) -> dict[str, Array]:
         """Advance the chain as far as one call may: never across the end of warm-up."""
@@ -142,6 +155,14 @@ class GibbsStep(BlockedStep):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_waiting": iter(()), "length": 0, "made": 0}
+
+
+def _locals_of(function: Any) -> dict[str, Any] | None:
+    """The local variables of the nearest call of `function` that is under way."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not function.__code__:
+        frame = frame.f_back
+    return None if frame is None else frame.f_locals
 
 
 def _unstack(values: dict[str, Array]) -> Iterator[Point]:

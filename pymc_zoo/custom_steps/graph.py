@@ -93,7 +93,7 @@ def factor(expr: TensorVariable, base: TensorVariable) -> tuple[TensorVariable, 
     Any other use of `base` stays in `rest`, so callers must check what `rest` depends on.
     """
     expr = unwrap(expr)
-    if expr is base or (expr.type == base.type and _same_computation(expr, base)):
+    if same(expr, base):
         return pt.constant(1.0, dtype="float64"), 1.0
     op = op_of(expr)
     if isinstance(op, ps.Mul | ps.TrueDiv):
@@ -115,9 +115,11 @@ def factor(expr: TensorVariable, base: TensorVariable) -> tuple[TensorVariable, 
     return expr, 0.0
 
 
-def _same_computation(first: TensorVariable, second: TensorVariable) -> bool:
-    # Two random variables with equal parameters still differ, in their generators.
-    return bool(first.owner and second.owner) and equal_computations([first], [second])
+def same(first: TensorVariable, second: TensorVariable) -> bool:
+    """Whether two expressions are always equal. Random variables differ in their generators."""
+    if isinstance(first, Constant) and isinstance(second, Constant):
+        return np.array_equal(first.data, second.data, equal_nan=True)
+    return first is second or equal_computations([first], [second])
 
 
 class Expressions:

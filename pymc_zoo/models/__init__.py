@@ -1,1 +1,6 @@
 """Model builders. Each returns a ``pm.Model``."""
+
+from pymc_zoo.models.lasso import bayesian_lasso
+from pymc_zoo.models.mbsp import mbsp
+
+__all__ = ["bayesian_lasso", "mbsp"]

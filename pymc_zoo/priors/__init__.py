@@ -1,1 +1,25 @@
 """Priors that the model builders accept."""
+
+from pymc_zoo.priors.local import (
+    GDP,
+    NEG,
+    TPBN,
+    Horseshoe,
+    HorseshoePlus,
+    Laplace,
+    LocalPrior,
+    StrawdermanBerger,
+    StudentT,
+)
+
+__all__ = [
+    "GDP",
+    "NEG",
+    "TPBN",
+    "Horseshoe",
+    "HorseshoePlus",
+    "Laplace",
+    "LocalPrior",
+    "StrawdermanBerger",
+    "StudentT",
+]

@@ -1,0 +1,41 @@
+"""Telling the user which step updates each variable."""
+
+import pandas as pd
+import pymc as pm
+from pymc.sampling.mcmc import assign_step_methods
+
+from pymc_zoo.custom_steps.base import GibbsStep
+
+
+def explain(model: pm.Model | None = None) -> pd.DataFrame:
+    """Report the step that a bare ``pm.sample()`` gives each free variable, and why.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        By default, the model of the enclosing ``with`` block.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row a variable. "step" names the step method. "detail" describes the Gibbs update, or
+        says why one was declined.
+
+    Examples
+    --------
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> explain(pmz.models.mbsp(data.X, data.Y)).loc["B", "step"]
+    'ShrinkageGibbs'
+    """
+    model = pm.modelcontext(model)
+    _, selected = assign_step_methods(model)
+    steps = {value: step.__name__ for step, values in selected.items() for value in values}
+    plans = [step.plan(model, model.free_RVs) for step in GibbsStep.automatic_steps]
+    details = {rv: f"declined: {why}" for plan in plans for rv, why in plan.declined.items()}
+    details |= {rv: how for plan in plans for rv, how in plan.updates.items()}
+    rows = [
+        (rv.name, steps[model.rvs_to_values[rv]], details.get(rv, "no Gibbs rule applies"))
+        for rv in model.free_RVs
+    ]
+    return pd.DataFrame(rows, columns=["variable", "step", "detail"]).set_index("variable")

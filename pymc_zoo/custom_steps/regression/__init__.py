@@ -1,0 +1,1 @@
+"""The step methods of the shrinkage regression."""

@@ -1,0 +1,52 @@
+"""Fitting a PyMC model without ``pm.sample``."""
+
+from typing import Any
+
+import pymc as pm
+from xarray import DataTree
+
+from pymc_zoo.fitting.chains import run_chains
+from pymc_zoo.fitting.lasso import approximate_lasso
+from pymc_zoo.variational import METHODS
+
+
+def fit(model: pm.Model | None = None, method: str = "gibbs", **options: Any) -> DataTree:
+    """Fit a model by whole Gibbs chains in compiled code, or a lasso by variational inference.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        By default, the model of the enclosing ``with`` block.
+    method : {"gibbs", "mean-field", "inf-vb", "inf-vb-bound"}
+        "gibbs" runs the step that ``pm.sample()`` would pick, without PyMC's cost for each draw,
+        and needs that step to cover every variable. The others need a Bayesian lasso with
+        conjugate or fixed hyperparameters.
+    **options
+        Every method takes ``draws``, ``random_seed``, ``progressbar`` and ``var_names``. "gibbs"
+        also takes ``tune``, ``chains`` (4), ``cores``, ``initvals`` and the step's ``sweeps``.
+
+    Returns
+    -------
+    xarray.DataTree
+        The groups of ``pm.sample``. A variational fit adds ``attrs["elbo"]``,
+        ``attrs["pareto_k"]`` and the group "variational".
+
+    Raises
+    ------
+    ValueError
+        If the method does not fit the model. The message names the mismatch.
+
+    Examples
+    --------
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 1, 2, random_seed=1)
+    >>> model = pmz.models.bayesian_lasso(data.X, data.Y)
+    >>> fit(model, "gibbs", draws=500, progressbar=False).posterior["beta"].shape
+    (4, 500, 8)
+    """
+    model = pm.modelcontext(model)
+    if method == "gibbs":
+        return run_chains(model, **options)
+    if method in METHODS:
+        return approximate_lasso(model, method, **options)
+    raise ValueError(f"method must be one of {('gibbs', *METHODS)}, but is {method!r}.")

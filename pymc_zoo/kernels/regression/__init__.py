@@ -1,0 +1,1 @@
+"""The moves of the shrinkage regression. docs/samplers.md derives them."""

@@ -1,0 +1,111 @@
+"""Ridge regression on a block of h rows, through whichever of h and n is smaller.
+
+With D = X diag(sqrt(v)), it factors I + D'D or I + D D'. Both stay well conditioned as v -> 0,
+and both have the determinant of M = I + D D'.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_zoo.kernels.jit import Array, kernel
+from pymc_zoo.kernels.linalg import (
+    add_inner_products,
+    add_product,
+    add_scaled,
+    cholesky,
+    copy_scaled,
+    fill_normal,
+    gram,
+    inner_products,
+    solve_rows,
+    solve_rows_transposed,
+)
+
+
+class Ridge(NamedTuple):
+    X: Array  # (h, n)
+    sd: Array
+    factor: Array
+
+
+@kernel
+def wide_gram(X: Array, sd: Array) -> Array:
+    """D D', in O(n^2 h)."""
+    scaled = np.empty(X.shape)
+    for k in range(len(X)):
+        copy_scaled(scaled[k], sd[k], X[k])
+    return gram(scaled, False)
+
+
+@kernel
+def factorise(X: Array, sd: Array, products: Array, stretch: float) -> Ridge:
+    """The ridge with all sd stretched. `products` is X'X if h <= n, otherwise D D'."""
+    size, stretched = len(products), np.empty(len(sd))
+    copy_scaled(stretched, stretch, sd)
+    factor = np.empty((size, size))
+    for i in range(size):
+        if size == len(X):
+            for k in range(size):
+                factor[i, k] = products[i, k] * stretched[i] * stretched[k]
+        else:
+            copy_scaled(factor[i], stretch**2, products[i])
+        factor[i, i] += 1
+    cholesky(factor)
+    return Ridge(X, stretched, factor)
+
+
+@kernel
+def _times_sd(z: Array, sd: Array) -> Array:
+    result = np.empty(z.shape)
+    for c in range(len(z)):
+        for k in range(len(sd)):
+            result[c, k] = z[c, k] * sd[k]
+    return result
+
+
+@kernel
+def subtract_fit(ridge: Ridge, z: Array, targets: Array) -> None:
+    """targets -= D z, one response a row."""
+    add_product(targets, -1.0, _times_sd(z, ridge.sd), ridge.X)
+
+
+@kernel
+def ridge_mean(ridge: Ridge, targets: Array) -> Array:
+    """(I + D'D)^-1 D' targets, one response a row."""
+    tall = len(ridge.factor) == len(ridge.X)
+    solved = _times_sd(inner_products(targets, ridge.X), ridge.sd) if tall else targets.copy()
+    solve_rows(ridge.factor, solved)
+    solve_rows_transposed(ridge.factor, solved)
+    return solved if tall else _times_sd(inner_products(solved, ridge.X), ridge.sd)
+
+
+@kernel
+def ridge_scatter(ridge: Ridge, Y: Array) -> tuple[Array, Array]:
+    """Y' M^-1 Y, as a sum of squares so that a close fit loses no digits, and M^-1 Y."""
+    z, residual = ridge_mean(ridge, Y), Y.copy()
+    subtract_fit(ridge, z, residual)
+    scatter = inner_products(residual, residual)
+    add_inner_products(scatter, z, z)
+    return scatter, residual
+
+
+@kernel
+def draw_ridge(rng: np.random.Generator, ridge: Ridge, targets: Array) -> Array:
+    """Draw z ~ N(ridge mean, (I + D'D)^-1) for each response."""
+    z = np.empty((len(targets), len(ridge.X)))
+    fill_normal(rng, z)
+    if len(ridge.factor) == len(ridge.X):
+        solve_rows_transposed(ridge.factor, z)
+        shift = ridge_mean(ridge, targets)
+    else:
+        # Correct a prior draw by its simulated data (Bhattacharya et al. 2016, Biometrika 103).
+        misfit = np.empty(targets.shape)
+        fill_normal(rng, misfit)
+        for c in range(len(z)):
+            add_scaled(misfit[c], 1.0, targets[c])
+        subtract_fit(ridge, z, misfit)
+        shift = ridge_mean(ridge, misfit)
+    for c in range(len(z)):
+        add_scaled(z[c], 1.0, shift[c])
+    return z
