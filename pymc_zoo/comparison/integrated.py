@@ -12,14 +12,8 @@ from pymc.distributions.continuous import FlatRV
 from pytensor.tensor import TensorVariable
 
 from pymc_zoo.comparison.normal_rows import NormalRows
-from pymc_zoo.custom_steps.graph import (
-    children,
-    free_parents,
-    matrix_product,
-    parameters,
-    summands,
-    unwrap,
-)
+from pymc_zoo.custom_steps.graph import children, free_parents
+from pymc_zoo.custom_steps.regression.structure import Regression, read_regressions
 from pymc_zoo.custom_steps.threads import one_blas_thread
 from pymc_zoo.distributions.row_normal import RowNormalRV, ScalarRowNormalRV
 from pymc_zoo.draws import RegressionDraws
@@ -31,33 +25,42 @@ _ROUNDING = 1e-9
 
 def integrated_log_likelihood(rows: NormalRows, fit: RegressionDraws) -> Array:
     """The log density of each row that has an observed cell given all others, (draws, rows)."""
-    B = rows.model.named_vars.get(fit.coefficient_name)
-    if B not in rows.model.free_RVs or not isinstance(B.owner.op, RowNormalRV | ScalarRowNormalRV):
-        _refuse(f"{fit.coefficient_name} is not a free RowNormal variable")
-    X, flat, offset = _split_mean(rows, B)
-    row_variance, Sigma = parameters(B)
-    exprs = [offset, rows.covariance, pt.atleast_1d(row_variance), pt.atleast_2d(Sigma)]
-
+    regression = _read(rows, fit.coefficient_name)
     kept = rows.observed.any(axis=1)
+    designs = [_design(rows, regression, rv)[kept] for rv in regression.coefficients]
+    flats = [_design(rows, regression, rv)[kept] for rv in regression.flats]
+    X, flat = np.hstack(designs), np.hstack([np.empty((kept.sum(), 0)), *flats])
+    row_variances = [
+        block.rest * np.ones(design.shape[1])
+        for block, design in zip(regression.blocks, designs, strict=True)
+    ]
+    exprs = [
+        rows.as_cells(regression.terms["offset"]),
+        regression.terms["weights"] * np.ones(len(kept)),
+        pt.concatenate(row_variances),
+        pt.atleast_2d(regression.Sigma),
+    ]
+
     density = np.empty((fit.count, kept.sum()))
     with one_blas_thread():
-        for batch, (offsets, covariance, v, prior_covariance) in rows.evaluate(exprs, fit):
-            ratios = _noise_ratios(covariance, prior_covariance, len(kept))[:, kept]
-            level = ratios[:, :1]
+        for batch, (offset, weights, v, Sigma) in rows.evaluate(exprs, fit):
+            # A factor that all weights share may vary between draws, since v can absorb it.
+            weights = weights[:, kept]
+            level = weights[:, :1]
             if batch.start == 0:
-                sd = np.sqrt(ratios[0] / level[0])[:, None]
-                regression = LeaveOneOut(X[kept] / sd, flat[kept] / sd)
-                _check_rows_are_predictable(regression, fit.rows[kept].to_list())
-            if not np.allclose(ratios / level, sd.T**2, rtol=_ROUNDING, atol=0):
+                root = np.sqrt(weights[0] / level[0])[:, None]
+                leave_one_out = LeaveOneOut(root * X, root * flat)
+                _check_rows_are_predictable(leave_one_out, fit.rows[kept].to_list())
+            if not np.allclose(weights / level, root.T**2, rtol=_ROUNDING, atol=0):
                 _refuse("the weights of the rows are random")
 
-            scaled = (_completed(rows, fit, batch) - offsets)[:, kept] / sd
-            errors, precisions = zip(*map(regression.errors, v / level, scaled), strict=True)
+            scaled = root * (_completed(rows, fit, batch) - offset)[:, kept]
+            errors, precisions = zip(*map(leave_one_out.errors, v * level, scaled), strict=True)
             density[batch] = row_log_density(
-                sd * np.array(errors),
-                prior_covariance[:, None],
+                np.array(errors) / root,
+                Sigma[:, None],
                 rows.observed[kept],
-                inflation=ratios / np.array(precisions),
+                inflation=1 / (weights * np.array(precisions)),
             )
     return density
 
@@ -69,57 +72,34 @@ def _refuse(reason: str) -> NoReturn:
     )
 
 
-def _split_mean(rows: NormalRows, B: TensorVariable) -> tuple[Array, Array, TensorVariable]:
-    """Write the mean as ``X B + F C + offset`` with C flat, and return (X, F, offset)."""
-    terms = summands(parameters(rows.rv)[0])
-    if others := _other_children(rows, B):
-        _refuse(f"{B.name} also enters {others}")
-    if (X := _take_design(rows, terms, B)) is None:
-        _refuse(f"{B.name} does not enter the likelihood as one term X @ {B.name} with X known")
-
-    flat = [np.empty((len(X), 0))]
-    for rv in rows.model.free_RVs:
-        if isinstance(rv.owner.op, FlatRV) and not _other_children(rows, rv):
-            design = _take_design(rows, terms, rv)
-            flat += [] if design is None else [design]
-    return X, np.hstack(flat), rows.as_cells(sum(terms, start=pt.constant(0.0)))
-
-
-def _other_children(rows: NormalRows, rv: TensorVariable) -> list[str]:
-    likelihood = {rows.rv.name, f"{rows.rv.name}_missing"}
-    return [child.name for child in children(rows.model, rv) if child.name not in likelihood]
-
-
-def _take_design(rows: NormalRows, terms: list[TensorVariable], rv: TensorVariable) -> Array | None:
-    """If `rv` enters only as ``design @ rv``, remove that term and return the design."""
-    using = [term for term in terms if rv in free_parents(rows.model, [term])]
-    if len(using) != 1 or rv in free_parents(rows.model, [rows.covariance]):
-        return None
-    (term,), (n, q) = using, rows.Y.shape
-    # One coefficient shared by several responses is not a row of coefficients.
-    if rows.rv.ndim == 2 and rv.type.broadcastable[-1:] != (False,) and q > 1:
-        return None
-    product = matrix_product(term)
-    if unwrap(term) is rv and rv.ndim == rows.rv.ndim - 1:
-        design = np.ones((n, 1))
-    elif product and product[1] is rv and rv.ndim == rows.rv.ndim:
-        if free_parents(rows.model, [product[0]]):
-            return None
-        design = rows.constant(product[0])
+def _read(rows: NormalRows, name: str) -> Regression:
+    """The regression of the coefficients `name`, if nothing else reads what is integrated out."""
+    model, kinds = rows.model, RowNormalRV | ScalarRowNormalRV | FlatRV
+    linear = [rv for rv in model.free_RVs if isinstance(rv.owner.op, kinds)]
+    for regression in read_regressions(model, linear):
+        names = [rv.name for rv in regression.coefficients]
+        if regression.likelihood is rows.rv and name in names:
+            break
     else:
-        return None
-    terms.remove(term)
-    return design
+        _refuse(
+            f"the mean has no term X @ {name} with {name} a free RowNormal whose covariance is a "
+            "multiple of the noise's"
+        )
+    read_by_terms = free_parents(model, regression.opaque.values())
+    for rv in regression.coefficients + regression.flats:
+        others = set(children(model, rv)) - {regression.likelihood, regression.missing}
+        if others or rv in read_by_terms:
+            _refuse(f"{rv.name} enters the model other than as one linear term of the mean")
+    if regression.missing is not None and children(model, regression.missing):
+        _refuse("other parts of the model read the imputed cells")
+    return regression
 
 
-def _noise_ratios(covariance: Array, prior_covariance: Array, n: int) -> Array:
-    """The multiple of the prior's covariance that each row's noise has, (draws, n)."""
-    ratios = covariance[..., 0, 0] / prior_covariance[:, None, 0, 0]
-    sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
-    mismatch = np.abs(covariance - ratios[..., None, None] * prior_covariance[:, None])
-    if not np.all(mismatch <= _ROUNDING * sd[..., None] * sd[..., None, :]):
-        _refuse("their prior covariance is not a multiple of the noise covariance")
-    return np.broadcast_to(ratios, (len(ratios), n))
+def _design(rows: NormalRows, regression: Regression, rv: TensorVariable) -> Array:
+    if free_parents(rows.model, [regression.terms[rv]]):
+        _refuse(f"the matrix that multiplies {rv.name} is random")
+    design = rows.constant(regression.terms[rv])
+    return np.broadcast_to(design, (len(rows.Y), design.shape[1]))
 
 
 def _check_rows_are_predictable(regression: LeaveOneOut, labels: list) -> None:

@@ -45,7 +45,7 @@ def sphere(
     frames = _checked(frames)
     F = None if idata is None else _draws_of_F(idata, frames.shape[1:])
     mode = _nearest_frame((frames if F is None else F).mean(axis=0))
-    ax = ax or new_axes(6, 6, projection="3d", computed_zorder=False)
+    ax = ax or new_axes(7.5, 5.5, projection="3d", computed_zorder=False)
     if ax.name != "3d":
         raise ValueError("ax must be three-dimensional: make it with projection='3d'.")
     eye = _face(ax, mode.sum(axis=1))
@@ -60,10 +60,10 @@ def sphere(
     if F is not None:
         cloud = np.hstack(list(_nearest_frame(F[:: max(1, len(F) // _MOST_DRAWS)])))
         ax.plot(*cloud, ".", color="0.3", markersize=2, alpha=0.3, label="draws of the mode")
-        for column in mode.T:
-            ax.plot(*np.outer(column, [0, 1]), color="black", lw=1)
-        ax.plot(*mode, "*", color="black", mec="white", markersize=14, label="mode")
-    ax.legend(loc="upper left", fontsize="small")
+        for j, column in enumerate(mode.T):
+            label = f"mode {j + 1}"
+            ax.plot(*column[:, None], "*", color=f"C{j}", mec="black", markersize=15, label=label)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     return ax
 
 

@@ -175,12 +175,36 @@ def test_weights_offsets_and_group_effects_are_followed():
         np.testing.assert_allclose(integrated[s], expected, rtol=1e-6)
 
 
+def test_two_blocks_are_integrated_together():
+    with pm.Model() as model:
+        Sigma = pm.Flat("Sigma", shape=(2, 2))
+        B = RowNormal("B", pm.HalfFlat("psi", shape=15), Sigma)
+        normal(X @ B + OFFSET @ RowNormal("other", np.full(2, 4.0), Sigma), Sigma)
+    draws = arbitrary_draws(15, 2)
+    integrated = densities(result(draws, X, Y), model, True)
+    design, v = np.hstack([X, OFFSET]), np.r_[draws["psi"][0], 4, 4]
+    expected = refit_densities(design, X[:, :0], v, Y, draws["Sigma"][0], Y == Y, np.ones(12))
+    np.testing.assert_allclose(integrated[0], expected, rtol=1e-6)
+
+
+def test_a_prior_that_the_noise_does_not_scale():
+    with pm.Model() as model:
+        beta = RowNormal("beta", pm.HalfFlat("psi", shape=15), 1.0)
+        pm.Normal("y", X @ beta, pt.sqrt(pm.HalfFlat("sigma2") / WEIGHTS), observed=Y[:, 0])
+    draws = arbitrary_draws(15, 1)
+    psi, sigma2, y = draws["psi"], draws["Sigma"].ravel(), Y[:, :1]
+    idata = result({"beta": draws["B"][..., 0], "psi": psi, "sigma2": sigma2}, X, Y[:, 0])
+    for s, values in enumerate(densities(idata, model, True)):
+        expected = refit_densities(X, X[:, :0], psi[s], y, np.eye(1), y == y, sigma2[s] / WEIGHTS)
+        np.testing.assert_allclose(values, expected, rtol=1e-6)
+
+
 EDITS = {
-    "also enters": lambda m, S, B, e: (normal(m, S), pm.Potential("tilt", B.sum())),
-    "one term X @ B": lambda m, S, B, e: normal(m + pt.tanh(B[0]), S),
-    "as one term": lambda m, S, B, e: normal(m, S * (1 + B[0, 0] ** 2)),
-    "with X known": lambda m, S, B, e: normal((X * e[0, 0]) @ B, S),
-    "not a multiple": lambda m, S, B, e: pm.Normal("Y", m, pt.exp(e[0]), observed=Y),
+    "B enters the model": lambda m, S, B, e: (normal(m, S), pm.Potential("tilt", B.sum())),
+    "one linear term": lambda m, S, B, e: normal(m + pt.tanh(B[0]), S),
+    "other than as one": lambda m, S, B, e: normal(m, S * (1 + B[0, 0] ** 2)),
+    "multiplies B is random": lambda m, S, B, e: normal((X * e[0, 0]) @ B, S),
+    "multiple of the noise": lambda m, S, B, e: pm.Normal("Y", m, pt.exp(e[0]), observed=Y),
     "rows are random": lambda m, S, B, e: normal(m, S * pt.exp(e[GROUP, :1, None])),
 }
 

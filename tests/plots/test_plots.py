@@ -115,8 +115,8 @@ def test_sphere_marks_the_mode():
     F = frames[0] @ [[9, 2], [2, 4]] * np.arange(1, 7).reshape(2, 3, 1, 1)
     posterior = xr.Dataset({"F": (["chain", "draw", "axis", "column"], F)})
     ax = plots.sphere(frames, xr.DataTree.from_dict({"posterior": posterior}))
-    (mode,) = (line for line in ax.lines if line.get_label() == "mode")
-    np.testing.assert_allclose(mode.get_data_3d(), frames[0])
+    stars = [line.get_data_3d() for line in ax.lines if line.get_marker() == "*"]
+    np.testing.assert_allclose(np.hstack(stars), frames[0])
 
 
 @pytest.mark.parametrize(
