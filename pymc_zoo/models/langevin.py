@@ -1,0 +1,148 @@
+"""The matrix Langevin model of Pal, Sengupta, Mitra and Banerjee (2020)."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.random.op import RNGConsumerOp
+
+from pymc_zoo.distributions.langevin_conjugate import JointFactors, unstack
+from pymc_zoo.distributions.matrix_langevin import MatrixLangevin, UniformStiefel, compose
+from pymc_zoo.distributions.stiefel_ops import Align
+from pymc_zoo.distributions.stiefel_transform import StiefelTransform
+from pymc_zoo.frames import check_flat_posterior, group_totals, read_groups, read_sample
+from pymc_zoo.kernels.jit import Array
+from pymc_zoo.kernels.langevin_normalizer import LIMITS, MAX_COLUMNS
+from pymc_zoo.kernels.langevin_sweep import Conjugate
+from pymc_zoo.priors.langevin import CCPC, JCPD
+
+_DIMS = {"M": ("row", "component"), "d": ("component",), "V": ("column", "component")}
+
+
+def matrix_langevin(
+    frames: Any,
+    *,
+    prior: JCPD | CCPC | None = None,
+    groups: Any = None,
+    M: TensorVariable | None = None,
+    d: TensorVariable | None = None,
+    V: TensorVariable | None = None,
+) -> pm.Model:
+    """Build the model X_i ~ MatrixLangevin(F), with F = M diag(d) V'.
+
+    Parameters
+    ----------
+    frames : array_like, shape (N, n, p)
+        Matrices with orthonormal columns. Rounded ones are moved to the nearest frame.
+    prior : JCPD or CCPC, optional
+        By default flat in (M, d, V).
+    groups : array_like, shape (N,), optional
+        A label for each frame. Each group gets its own F, independently from the prior.
+    M, d, V : unnamed distribution, optional
+        Replaces that factor of a CCPC or flat prior, as in ``d=pm.LogNormal.dist(2, 1)``.
+
+    Returns
+    -------
+    pymc.Model
+        It reports `F`, and `M`, `d` and `V` with d decreasing and signs aligned. The sampler's
+        state is `factors`, or `M_raw`, `d_raw` and `V_raw`. The frames are `X`.
+
+    Examples
+    --------
+    >>> frames = pm.draw(MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 30, random_seed=1)
+    >>> with matrix_langevin(frames):
+    ...     idata = pm.sample()  # doctest: +SKIP
+    """
+    frames = read_sample(frames)
+    count, n, p = frames.shape
+    if p > MAX_COLUMNS:
+        raise ValueError(LIMITS)
+    codes, labels = read_groups(np.zeros(count) if groups is None else groups, count)
+    swapped = {name: law for name, law in zip("MdV", (M, d, V), strict=True) if law is not None}
+    totals, sizes = group_totals(frames, codes, len(labels))
+    if isinstance(prior, JCPD | CCPC):
+        prior.check_fits(frames)
+    elif prior is not None:
+        raise TypeError(f"prior must be priors.JCPD, priors.CCPC or None, but is {prior!r}.")
+    elif d is None:
+        for total, size, label in zip(totals, sizes, labels, strict=True):
+            subject = "the frames" if groups is None else f"the frames of group {label!r}"
+            check_flat_posterior(total, size, subject)
+
+    coords = {"frame": range(count), "row": range(n), "column": range(p), "component": range(p)}
+    batch = () if groups is None else ("group",)
+    with pm.Model(coords=coords | dict.fromkeys(batch, labels)) as model:
+        size = (len(labels),) * len(batch)
+        if isinstance(prior, CCPC) or swapped:
+            factors = _independent_factors(prior, swapped, n, p, size, batch)
+        else:
+            nu, Psi = (prior.nu, prior.Psi) if prior else (0, np.zeros((n, p)))
+            factors = unstack(JointFactors("factors", nu, Psi, size=size))
+        F = pm.Deterministic("F", compose(*factors), dims=(*batch, "row", "column"))
+        MatrixLangevin(
+            "X", F[codes] if batch else F, observed=frames, dims=("frame", "row", "column")
+        )
+
+        law = prior.coefficients if prior else Conjugate.flat(n, p)
+        references = _modal_axes(law, totals.reshape(*size, n, p))
+        for name, value in zip("MdV", Blockwise(Align())(*factors, *references), strict=True):
+            pm.Deterministic(name, value, dims=(*batch, *_DIMS[name]))
+    return model
+
+
+def _independent_factors(
+    prior: JCPD | CCPC | None,
+    swapped: dict[str, TensorVariable],
+    n: int,
+    p: int,
+    size: tuple[int, ...],
+    batch: tuple[str, ...],
+) -> tuple[TensorVariable, ...]:
+    if isinstance(prior, JCPD):
+        raise ValueError("JCPD is one joint law. To replace M, d or V, use CCPC or prior=None.")
+    flat = {"M": UniformStiefel.dist(n, p), "d": pm.HalfFlat.dist(), "V": UniformStiefel.dist(p, p)}
+    laws = (prior.laws() if prior else flat) | swapped
+    factors = []
+    for name, shape in {"M": (n, p), "d": (p,), "V": (p, p)}.items():
+        op = _check_law(laws[name], name, shape)
+        resized = change_dist_size(laws[name], (*size, *shape[: len(shape) - op.ndim_supp]))
+        factors.append(
+            pm.modelcontext(None).register_rv(resized, f"{name}_raw", dims=(*batch, *_DIMS[name]))
+        )
+    return tuple(factors)
+
+
+def _check_law(law: Any, name: str, shape: tuple[int, ...]) -> Any:
+    """Return the Op of an unnamed distribution that has the right shape and support."""
+    op = getattr(getattr(law, "owner", None), "op", None)
+    if not isinstance(op, RNGConsumerOp) or law.name:
+        raise TypeError(f"{name} must be an unnamed distribution, made by .dist(), but is {law!r}.")
+    transform = _default_transform(op, law)
+    if name != "d" and not isinstance(transform, StiefelTransform):
+        raise ValueError(f"{name} must be a distribution on frames, which {op.name} is not.")
+    if name == "d" and not (transform and _lowest(law, transform, shape) >= 0):
+        raise ValueError(f"d must be a distribution on positive values, which {op.name} is not.")
+    given = tuple(law.shape.eval(mode="FAST_COMPILE").tolist())
+    if given not in ((), shape):
+        raise ValueError(f"The distribution of {name} must have shape {shape}, but has {given}.")
+    return op
+
+
+def _lowest(law: TensorVariable, transform: Any, shape: tuple[int, ...]) -> float:
+    """The lower end of a support, of which PyMC's only record is the default transform."""
+    ends = transform.backward(pt.full(shape, -700.0, "float64"), *law.owner.inputs)
+    return ends.eval(mode="FAST_COMPILE").min()
+
+
+def _modal_axes(law: Conjugate, totals: Array) -> tuple[Array, Array]:
+    """The singular vectors that the posterior is centred on, which fix the reported signs."""
+    # Under CCPC the prior's imagined frames add up to M diag(nu eta) V' at its modal M and V.
+    M, V = (F / np.maximum(np.linalg.norm(F, axis=0), 1e-300) for F in (law.F_M, law.F_V))
+    imagined = law.total + M * np.maximum(law.linear, 0.0) @ V.T
+    M, _, V_transposed = np.linalg.svd(totals + imagined, full_matrices=False)
+    return M, V_transposed.mT
