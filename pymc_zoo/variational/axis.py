@@ -137,8 +137,9 @@ def place_nodes[T](
     def is_end(index: int, direction: int) -> bool:
         inner, outer = height((index - direction) * step), height(index * step)
         top = max(heights.values())
-        is_past_peaks = all(direction * (index * step - summit) > 0 for summit in summits)
-        return is_past_peaks and outer < inner and outer < top - depth(top)
+        floor = top - depth(top)
+        to_cover = summits + [u for u, value in heights.items() if value >= floor]
+        return outer < inner and all(direction * (index * step - u) > 0 for u in to_cover)
 
     while True:
         ends = []
@@ -147,7 +148,7 @@ def place_nodes[T](
             while not is_end(index, direction):
                 index += direction
             ends.append(index)
-        u = step * np.arange(ends[0], ends[1] + 1)
+        u: Array = step * np.arange(ends[0], ends[1] + 1, dtype=np.float64)
         log_masses = np.array([heights[node] for node in u]) + math.log(step * chart.width)
         axis = Axis(chart, u, log_masses, [items[node] for node in u])
         if depth(max(heights.values())) <= 0 or _is_smooth(axis):

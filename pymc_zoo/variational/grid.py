@@ -7,6 +7,7 @@ of about sqrt(2). Rows that each centre themselves therefore follow the ridge wi
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -16,7 +17,7 @@ from pymc_zoo.variational.axis import Axis, place_nodes
 from pymc_zoo.variational.hyperprior import Gamma
 from pymc_zoo.variational.node import Node, NodeSolver
 from pymc_zoo.variational.problem import LassoProblem
-from pymc_zoo.variational.ridge import Peak, ridge_log_precision, ridge_peaks
+from pymc_zoo.variational.ridge import Peak, highest_mode, ridge_log_precision, ridge_peaks
 
 type Row = Axis[Node]
 """Nodes along the log noise precision."""
@@ -26,6 +27,9 @@ type Grid = Axis[Row]
 _DEPTH = 10.0
 """The grid ends where the log density has fallen this far, and is still falling."""
 _LARGEST_LOG = 600.0
+_SCAN_STEP = 2.0
+_SMALLEST_SCANNED = 1e-10
+"""Relative to the largest eigenvalue; smaller penalties are lost in the round-off of X'X."""
 
 
 def build_grid(
@@ -39,9 +43,37 @@ def build_grid(
     rows = _RowBuilder(problem, solve, spacing, max_nodes, report)
     peaks = ridge_peaks(problem)
     if isinstance(problem.lambda2_prior, Gamma):
-        peaks = sorted((rows.climb(peak) for peak in peaks), reverse=True)
-        peaks = [peak for peak in peaks if peak.height > peaks[0].height - 2 * _DEPTH]
+        peaks = _find_peaks(rows, peaks, highest_mode(problem.lambda2_prior, problem))
     return place_nodes(rows.build, peaks, step=spacing, reach=4.0, depth=lambda top: _DEPTH)
+
+
+def _find_peaks(rows: "_RowBuilder", guesses: list[Peak], highest: float) -> list[Peak]:
+    """Return the modes of log lambda2 that hold any mass, the highest first.
+
+    Noise and signal can each explain the data, with a deep valley between them. The likelihood
+    turns from one to the other where lambda2 is among the eigenvalues of X'X, so that range is
+    scanned; below it there is one slope to climb.
+    """
+
+    @cache
+    def loss(log_lambda2: float) -> float:
+        return -rows.build(log_lambda2, is_rough=True)[0]
+
+    def climb(start: float) -> Peak:
+        first_step = start + min(guesses[0].width, 1.0)
+        found = optimize.bracket(lambda point: loss(float(point)), start, first_step, grow_limit=3)
+        return Peak.through(found[:3], tuple(-value for value in found[3:6]))
+
+    eigenvalues = rows.problem.data.eigenvalues
+    lowest = math.log(max(eigenvalues[-1], _SMALLEST_SCANNED * eigenvalues[0])) - _SCAN_STEP
+    scan = [*np.arange(highest, lowest, -_SCAN_STEP), *(guess.centre for guess in guesses)]
+    # Nearest first, so that each row starts from a neighbour.
+    by_distance = sorted(scan, key=lambda point: abs(point - guesses[0].centre))
+    points, losses = np.array(sorted((point, loss(point)) for point in by_distance)).T
+    padded = np.pad(losses, 1, constant_values=np.inf)
+    summits = points[(losses < padded[:-2]) & (losses <= padded[2:])]
+    peaks = sorted(map(climb, summits), reverse=True)
+    return [peak for peak in peaks if peak.height > peaks[0].height - 2 * _DEPTH]
 
 
 class _RowBuilder:
@@ -63,16 +95,6 @@ class _RowBuilder:
         self.top = -math.inf
         self.offsets: dict[float, float] = {}
         """By log lambda2, how far a row's mean lies from the ridge stand-in's."""
-
-    def climb(self, start: Peak) -> Peak:
-        """Move from a mode of the ridge stand-in to a mode of the lasso's lambda2."""
-
-        def loss(log_lambda2: float) -> float:
-            return -self.build(float(log_lambda2), is_rough=True)[0]
-
-        first_step = start.centre + min(start.width, 1.0)
-        found = optimize.bracket(loss, start.centre, first_step, grow_limit=3.0)
-        return Peak.through(found[:3], tuple(-value for value in found[3:6]))
 
     def build(self, log_lambda2: float, is_rough: bool = False) -> tuple[float, Row]:
         """Return the log density of log lambda2, and its row. A rough row just spans its mode."""

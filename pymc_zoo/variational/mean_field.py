@@ -34,8 +34,8 @@ class MeanField:
         self.gamma = gamma
         self.covariance = factorize(data, gamma)
         self.mean, residual = self.covariance.solve(data.response, np.zeros(p))
-        misfit = data.unexplained + residual @ residual + gamma @ self.mean**2
-        psi_total = np.sum(1 / gamma)
+        misfit = data.unexplained + float(residual @ residual + gamma @ self.mean**2)
+        psi_total = float(np.sum(1 / gamma))
 
         # Each rate below holds p / (2 E x) for its own E x. Solving for E x takes p / 2 off the
         # shape instead, which is the limit of alternating the two coordinate updates.
@@ -112,6 +112,6 @@ def sample_mean_field(
     for name, law, power in [("sigma2", q.precision, -1), ("lambda2", q.lambda2, 1)]:
         if isinstance(law, Gamma):
             ends = special.gammaincinv(law.shape, [_PLOTTED_TAIL, 1 - _PLOTTED_TAIL]) / law.rate
-            points = np.linspace(*np.log(ends), DENSITY_POINTS)
+            points = np.log(np.geomspace(ends[0], ends[1], DENSITY_POINTS))
             details |= marginal(name, power * points, np.exp(law.log_density(points)))
     return Sample(beta, 1 / precision, lambda2, log_joint - log_q, q.elbo, xr.Dataset(details))

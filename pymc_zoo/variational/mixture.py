@@ -33,7 +33,7 @@ def sample_mixture(
             if not at_node.size:
                 continue
             chosen, share = in_row[at_node], row_share[at_node] * node_share
-            node_beta, node_ratio = node.draw(problem, node.covariance(), noise[chosen])
+            node_beta, node_ratio = node.draw(problem, noise[chosen])
             beta[chosen] += share[:, None] * node_beta
             # q(sigma2, lambda2) is the prior times exp(node ELBO - overall ELBO).
             log_ratio[chosen] += share * (node_ratio - node.elbo)

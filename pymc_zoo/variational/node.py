@@ -42,10 +42,9 @@ class Node:
     """The lower bound on log p(y | sigma2, lambda2): minus the objective g of the paper."""
     covariance: Callable[[], Covariance]
 
-    def draw(
-        self, problem: LassoProblem, covariance: Covariance, noise: Array
-    ) -> tuple[Array, Array]:
+    def draw(self, problem: LassoProblem, noise: Array) -> tuple[Array, Array]:
         """Map noise to draws of beta; return them and log p(y, b | .) - log q(b | .)."""
+        covariance = self.covariance()
         deviations, penalties = covariance.deviations(noise)
         b = self.mean + deviations
         # |design deviation|^2 is in both log densities, so it is left out of both.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_zoo.variational.hyperprior import Fixed
+from pymc_zoo.variational.hyperprior import Fixed, Gamma
 from pymc_zoo.variational.problem import LassoProblem
 
 _SCAN_STEP = 0.5
@@ -48,8 +48,7 @@ def ridge_peaks(problem: LassoProblem) -> list[Peak]:
         noise = problem.precision_prior.log_evidence(problem.rows / 2, misfit / 2)
         return float(prior.log_density(log_lambda2) + noise - log_determinant / 2)
 
-    # Above `highest` the prior falls faster than the likelihood can rise.
-    highest = math.log((prior.shape + len(data.response) / 2) / prior.rate) + 2 * _SCAN_STEP
+    highest = highest_mode(prior, problem) + 2 * _SCAN_STEP
     lowest = min(highest, math.log(data.eigenvalues[-1])) - _SCAN_MARGIN
     while log_density(lowest) >= log_density(lowest + _SCAN_STEP):
         lowest -= _SCAN_MARGIN
@@ -58,6 +57,14 @@ def ridge_peaks(problem: LassoProblem) -> list[Peak]:
     summits = np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
     peaks = [Peak.through(tuple(points[k : k + 3]), tuple(heights[k : k + 3])) for k in summits]
     return sorted(peaks, reverse=True)
+
+
+def highest_mode(prior: Gamma, problem: LassoProblem) -> float:
+    """Return the log lambda2 beyond which the prior falls faster than the likelihood can rise.
+
+    The likelihood over lambda^p never rises, for the lasso as for its stand-in.
+    """
+    return math.log((prior.shape + problem.predictors / 2) / prior.rate)
 
 
 def _misfit(problem: LassoProblem, log_lambda2: float) -> float:
