@@ -44,7 +44,8 @@ def build_grid(
     peaks = ridge_peaks(problem)
     if isinstance(problem.lambda2_prior, Gamma):
         peaks = _find_peaks(rows, peaks, highest_mode(problem.lambda2_prior, problem))
-    return place_nodes(rows.build, peaks, step=spacing, reach=4.0, depth=lambda top: _DEPTH)
+    # A wider step would save a few rows on a normal, but be halved on most skewed densities.
+    return place_nodes(rows.build, peaks, step=0.8 * spacing, reach=4.0, depth=lambda top: _DEPTH)
 
 
 def _find_peaks(rows: "_RowBuilder", guesses: list[Peak], highest: float) -> list[Peak]:
