@@ -86,7 +86,8 @@ class RegressionDraws:
         """A variable, whether it was sampled or fixed."""
         if name not in self:
             raise ValueError(
-                f"The result has no {name!r}. If var_names left it out, sample again and keep it."
+                f"The result has no {name!r}. If var_names left it out, sample again and keep it. "
+                f"If the model fixes it, store the value with pm.Data({name!r}, ...)."
             )
         return self.posterior[name] if name in self.posterior.data_vars else self._data[name]
 

@@ -47,7 +47,8 @@ def predict(
         Their values at the new rows. Required if the model has confounders.
     model : pymc.Model, optional
         The fitted model, if you edited it. Its likelihood is checked to be still
-        ``intercept + X B + Z C`` with normal noise. Without it, signs of an edit give a warning.
+        ``intercept + X B + Z C`` with normal noise, whose covariance is read from it. Without
+        it, signs of an edit give a warning.
     random_seed : int or numpy.random.Generator, optional
         Seeds the noise.
 
@@ -70,12 +71,11 @@ def predict(
     coords = {"row": _row_labels(X_new, confounders, len(X))}
     if model is None:
         _warn_if_edited(fit)
-    else:
-        _refuse_if_edited(fit, model)
+    covariance = fit.covariance if model is None else _checked_covariance(fit, model)
 
     mean = fit.mean(X, Z)
     normals = np.random.default_rng(random_seed).standard_normal(mean.shape)
-    noisy = normals @ np.linalg.cholesky(fit.covariance).mT
+    noisy = normals @ np.linalg.cholesky(covariance).mT
     noisy += mean
     if fit.multivariate:
         coords["response"] = fit.responses
@@ -127,18 +127,21 @@ def _warn_if_edited(fit: RegressionDraws) -> None:
     warnings.warn(f"{message} {_ADVICE}", stacklevel=3)
 
 
-def _refuse_if_edited(fit: RegressionDraws, model: pm.Model) -> None:
+def _checked_covariance(fit: RegressionDraws, model: pm.Model) -> Array:
+    """The model's noise covariance at each draw, if its rows share one and its mean is standard."""
     rows = NormalRows(model, fit.response_name)
     rows.check_data(fit)
+    shared = np.empty((fit.count, len(fit.responses), len(fit.responses)))
     for batch, (mean, covariance) in rows.evaluate([rows.mean, rows.covariance], fit):
-        expected = fit.covariance[batch, None]
-        sd = np.sqrt(np.diagonal(expected, axis1=-2, axis2=-1))
+        sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
         agrees = {
-            "mean": np.allclose(mean / sd, fit.mean(fit.X, fit.Z, batch) / sd, 1e-9, 1e-6),
-            "noise": np.allclose((covariance - expected) / (sd[..., None] * sd[..., None, :]), 0),
+            "mean": np.allclose(mean / sd, fit.mean(fit.X, fit.Z, batch) / sd, 1e-12, 1e-6),
+            "noise": np.all(covariance == covariance[:, :1]),
         }
         if edited := [part for part, agreed in agrees.items() if not agreed]:
             raise ValueError(
-                f"The model's {' and '.join(edited)} cannot be rebuilt from X_new, confounders and "
-                "the standard variables. Use pm.set_data and pm.sample_posterior_predictive."
+                f"The model's {' and '.join(edited)} cannot be rebuilt for new rows from X_new and "
+                "confounders. Use pm.set_data and pm.sample_posterior_predictive."
             )
+        shared[batch] = covariance[:, 0]
+    return shared

@@ -85,6 +85,18 @@ def test_signs_of_another_likelihood_give_a_warning():
     predict(idata, NEW, model=mbsp(X, Y))
 
 
+def test_the_model_supplies_a_covariance_that_the_result_lacks():
+    with pm.Model() as model:
+        mean = X @ pm.Normal("B", shape=(8, 3)) + pm.Flat("intercept", shape=3)
+        pm.Normal("Y", mean, [1, 2, 30], observed=Y)
+    idata = without(conjugate_fit(X, Y), "Sigma")
+    with pytest.raises(ValueError, match="no 'Sigma'"):
+        predict(idata, X)
+    predictions = predict(idata, X, model=model, random_seed=1).predictions
+    noise = (predictions["Y"] - predictions["Y_mean"]).values.reshape(-1, 3)
+    np.testing.assert_allclose(noise.std(axis=0), [1, 2, 30], rtol=4.5 / np.sqrt(2 * len(noise)))
+
+
 @pytest.mark.parametrize(
     ("likelihood", "message"),
     [

@@ -14,6 +14,7 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from pymc_zoo.comparison.normal_rows import NormalRows
@@ -210,4 +211,4 @@ def _take_rows(table: Any, rows: NDArray[np.intp]) -> Any:
         return {name: _take_rows(column, rows) for name, column in table.items()}
     if isinstance(table, list | tuple | range):
         return [table[i] for i in rows]
-    return table[rows]
+    return (table.tocsr() if sparse.issparse(table) else table)[rows]

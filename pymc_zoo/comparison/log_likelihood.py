@@ -24,6 +24,8 @@ def compute_log_likelihood(
         Give the density of each row given the other rows, with the coefficients, the intercept and
         the confounders integrated out [1]_. ``az.loo`` then estimates the same quantity from far
         steadier weights, which matters when p > n. Its ``p`` no longer counts the coefficients.
+        These weights do not apply to draws of the coefficients, so keep the default for
+        ``az.loo_pit`` and the other functions that reweight posterior predictive draws.
     model : pymc.Model, optional
         The model that was fitted. By default, that of the enclosing ``with`` block.
 

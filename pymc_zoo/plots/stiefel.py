@@ -45,7 +45,7 @@ def sphere(
     frames = _checked(frames)
     F = None if idata is None else _draws_of_F(idata, frames.shape[1:])
     mode = _nearest_frame((frames if F is None else F).mean(axis=0))
-    ax = ax or new_axes(7.5, 5.5, projection="3d", computed_zorder=False)
+    ax = ax or new_axes(8.5, 5.2, projection="3d", computed_zorder=False)
     if ax.name != "3d":
         raise ValueError("ax must be three-dimensional: make it with projection='3d'.")
     eye = _face(ax, mode.sum(axis=1))

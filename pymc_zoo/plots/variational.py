@@ -16,6 +16,8 @@ from pymc_zoo.selection import select
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+type Curve = tuple[Array, Array]
+
 _HYPERPARAMETERS = ("sigma2", "lambda2")
 _TAIL = 0.001
 
@@ -68,9 +70,10 @@ def marginals(
         _overlay(ax, [fit.coefficients[:, j, 0] for fit in draws], [None] * len(draws))
         ax.set_title(as_text(draws[0].predictors[j]), size="medium")
     for ax, name in zip(drawn[len(names) :], learned, strict=True):
-        exact = [_exact_density(result, name) for result in results]
-        _overlay(ax, [fit.stacked(name) for fit in draws], exact)
-        ax.set_title(rf"$\{name.removesuffix('2')}^2$", size="medium")
+        # Fits can disagree on a variance by orders of magnitude.
+        exact = [_density_of_log10(result, name) for result in results]
+        _overlay(ax, [np.log10(fit.stacked(name)) for fit in draws], exact)
+        ax.set_title(rf"$\log_{{10}} \{name.removesuffix('2')}^2$", size="medium")
 
     handles, labels = [drawn[0].patches[-1], *drawn[0].lines], [as_text(label) for label in fits]
     if axes is None:
@@ -80,23 +83,26 @@ def marginals(
     return drawn
 
 
-def _exact_density(idata: xr.DataTree, name: str) -> xr.DataArray | None:
-    if "variational" not in idata.children:
+def _density_of_log10(idata: xr.DataTree, name: str) -> Curve | None:
+    if "variational" not in idata.children or f"{name}_density" not in idata["variational"]:
         return None
-    return idata["variational"].to_dataset().get(f"{name}_density")
+    points, density = (
+        np.asarray(idata["variational"][f"{name}_{part}"]) for part in ("point", "density")
+    )
+    return np.log10(points), density * points * np.log(10)
 
 
-def _overlay(ax: "Axes", draws: list[Array], exact: list[xr.DataArray | None]) -> None:
+def _overlay(ax: "Axes", draws: list[Array], exact: list[Curve | None]) -> None:
     ends = np.array([np.quantile(each, [_TAIL, 1 - _TAIL]) for each in draws])
     low, high = ends.min(), ends.max()
     counts, edges = np.histogram(draws[0], bins=40, range=tuple(ends[0]))
     ax.stairs(counts / (len(draws[0]) * np.diff(edges)), edges, fill=True, color="0.8")
-    for i, (values, density) in enumerate(zip(draws[1:], exact[1:], strict=True)):
-        if density is None:
+    for i, (values, curve) in enumerate(zip(draws[1:], exact[1:], strict=True)):
+        if curve is None:
             x = np.linspace(low, high, 400)
             ax.plot(x, gaussian_kde(values)(x), color=f"C{i}")
         else:
-            ax.plot(density[density.dims[0]], density, color=f"C{i}")
+            ax.plot(*curve, color=f"C{i}")
     ax.set(xlim=(low, high), yticks=[])
     ax.locator_params(axis="x", nbins=4)
 
@@ -104,7 +110,7 @@ def _overlay(ax: "Axes", draws: list[Array], exact: list[xr.DataArray | None]) -
 def grid(idata: xr.DataTree, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the nodes of an INF-VB fit, coloured by their weights.
 
-    A sound grid has its weight spread over many nodes, and none on its rim.
+    A sound grid has its weight inside, and next to none on its rim.
 
     Parameters
     ----------

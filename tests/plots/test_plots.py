@@ -101,7 +101,9 @@ def test_marginals_use_the_exact_density_where_there_is_one():
     coefficient, sigma2 = plots.marginals({"$a^^$": idata, "b": idata}, top=1)
     x, density = coefficient.lines[0].get_data()
     assert np.trapezoid(x * density, x) == pytest.approx(-4, abs=0.5)
-    np.testing.assert_allclose(sigma2.lines[0].get_ydata(), idata.variational["sigma2_density"])
+    x, density = sigma2.lines[0].get_data()
+    expected = stats.loggamma(9, loc=-np.log10(9), scale=1 / np.log(10)).pdf(x)
+    np.testing.assert_allclose(density, expected)
 
 
 def test_grid_shows_the_weighted_nodes():
