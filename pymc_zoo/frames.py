@@ -40,9 +40,14 @@ def check_frame_shape(n: int, p: int, argument: str) -> None:
         )
 
 
+def frame_errors(frames: Array) -> Array:
+    """The largest entry of |X'X - I| for each matrix, in a flat array."""
+    return np.abs(frames.mT @ frames - np.eye(frames.shape[-1])).max(axis=(-2, -1)).ravel()
+
+
 def check_orthonormal(frames: Array, argument: str, tolerance: float) -> None:
     """Refuse a stack of matrices unless each has orthonormal columns."""
-    errors = np.abs(frames.mT @ frames - np.eye(frames.shape[-1])).max(axis=(-2, -1)).ravel()
+    errors = frame_errors(frames)
     if (wrong := np.flatnonzero(~(errors <= tolerance))).size:
         raise ValueError(
             f"The columns of {argument} are not orthonormal in {wrong.size} of {errors.size} "

@@ -131,7 +131,7 @@ class _SiteSampler:
         check_frame_shape(n, p, f"M of {self.label}")
         if V.shape[-2:] != (p, p) or self.prior_rows not in (None, n):
             raise ValueError(f"The shapes of M, d and V of {self.label} do not agree.")
-        # A factor that another step moves may be any expression. The conditionals need frames.
+        # Fixed frames are checked again, since pm.set_data may have changed them.
         M, V = (
             _orthonormalized(frame) if moves else _checked(frame, f"{role} of {self.label}")
             for role, frame, moves in (("M", M, self.moves[0]), ("V", V, self.moves[2]))

@@ -14,7 +14,14 @@ from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Dot
 
 from pymc_zoo.custom_steps.base import Plan
-from pymc_zoo.custom_steps.graph import children, free_parents, op_of, parameters, unwrap
+from pymc_zoo.custom_steps.graph import (
+    Expressions,
+    children,
+    free_parents,
+    op_of,
+    parameters,
+    unwrap,
+)
 from pymc_zoo.distributions.langevin_conjugate import (
     CCPDRV,
     FactorTransform,
@@ -23,6 +30,7 @@ from pymc_zoo.distributions.langevin_conjugate import (
 )
 from pymc_zoo.distributions.matrix_langevin import MatrixLangevinRV, StiefelRV, split_groups
 from pymc_zoo.distributions.stiefel_transform import StiefelTransform
+from pymc_zoo.frames import SUPPORT_TOLERANCE, frame_errors
 
 # For each role: the conjugate priors, the transform that the step can invert, and the update.
 _RULES = {
@@ -115,6 +123,15 @@ def _candidates(model: pm.Model, factors: dict[str, TensorVariable]) -> dict[str
     return {role: rv for role, rv in factors.items() if rv in model.free_RVs}
 
 
+def _is_frame(model: pm.Model, expr: TensorVariable) -> bool:
+    if expr in model.basic_RVs:
+        return isinstance(expr.owner.op, StiefelRV)
+    if expr.ndim < 2 or free_parents(model, [expr]):
+        return False
+    (value,) = Expressions(model, {"value": expr}).refresh().values()
+    return bool((frame_errors(value) <= SUPPORT_TOLERANCE).all())
+
+
 def _objection(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> str | None:
     """Why the conditional of `rv` is not the conjugate one, if it is not."""
     prior, transform, _ = _RULES[role]
@@ -128,6 +145,12 @@ def _objection(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> st
     elsewhere += [model.rvs_to_values[site.frames], *([] if site.index is None else [site.index])]
     if rv in free_parents(model, elsewhere):
         return f"it enters {site.frames.name} more than once"
+
+    if role != "factors":
+        if not all(_is_frame(model, site.factors[name]) for name in "MV"):
+            return "M and V are not both known to have orthonormal columns"
+        if len(set(site.factors["V"].type.shape[-2:]) - {None}) > 1:
+            return "V is not square"
 
     *batch, _, single_column = site.F.type.broadcastable
     core = 1 if role == "d" else 2

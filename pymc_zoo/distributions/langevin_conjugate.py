@@ -193,8 +193,10 @@ class JointFactors(Continuous):
     def logp(value: TensorVariable, nu: Any, Psi: Any) -> TensorVariable:
         """Return the unnormalised log density."""
         M, d, V = unstack(value)
-        agreement = (compose(M, d, V) * Psi).sum(axis=(-2, -1))
-        density = nu * (agreement - langevin_log_normalizer(Psi.shape[-2], d))
+        density = pt.zeros(())
+        if pt.get_underlying_scalar_constant_value(nu) > 0:
+            agreement = (compose(M, d, V) * Psi).sum(axis=(-2, -1))
+            density = nu * (agreement - langevin_log_normalizer(Psi.shape[-2], d))
         return on_manifold(M, on_manifold(V, pt.switch((d >= 0).all(axis=-1), density, -np.inf)))
 
 

@@ -56,7 +56,7 @@ def _propose(rng: Generator, hull: Array, count: int, upper: float) -> tuple[flo
     return x, hull[k, _HEIGHT] + slope * (x - hull[k, _AT])
 
 
-@inner_kernel
+@kernel
 def _draw_on_line(
     rng: Generator, n: float, weight: float, linear: Array, d: Array, i: int, j: int, hull: Array
 ) -> None:

@@ -102,7 +102,7 @@ def _joint_is_cheaper(n: int, d: Array, first: int) -> bool:
     return _PROPOSAL_COST * math.expm1(later) < cost + _PROPOSAL_COST * len(d)
 
 
-@inner_kernel
+@kernel
 def _accept_jointly(
     rng: Generator, axes: Array, d: Array, X: Array, first: int, scratch: Array
 ) -> bool:
@@ -127,7 +127,7 @@ def _accept_jointly(
     return True
 
 
-@inner_kernel
+@kernel
 def _accept_one(
     rng: Generator, axes: Array, d: Array, V: Array, X: Array, j: int, scratch: Array
 ) -> None:

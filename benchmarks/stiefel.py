@@ -1,0 +1,154 @@
+"""Speed of the matrix Langevin normaliser, draws and posterior, beside their peers.
+
+Run ``python -m benchmarks.stiefel DATA``, where DATA holds vectorcardiogram/frames_mcfee.csv.
+"""
+
+import importlib.util
+import logging
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from scipy.special import gammaln
+from threadpoolctl import threadpool_limits
+
+from pymc_zoo.custom_steps.langevin_gibbs import LangevinGibbs  # noqa: F401  (registers the step)
+from pymc_zoo.kernels.langevin_draws import draw_langevins
+from pymc_zoo.kernels.langevin_normalizer import log_normalizers
+from pymc_zoo.models.langevin import matrix_langevin
+
+DRAWS = 10_000
+
+
+def _row(
+    case: str, ours: float, unit: str, target: str, peer: str | None = None, value: Any = None
+) -> dict[str, Any]:
+    peer = None if value is None else peer
+    return dict(case=case, ours=ours, unit=unit, peer=peer, peer_value=value, target=target)
+
+
+def _microseconds(run: Callable[[], Any], count: int) -> float:
+    """Median CPU time for each of the `count` items in a call, after a call that compiles."""
+    times = []
+    for _ in range(6):
+        start = time.process_time()
+        run()
+        times.append(time.process_time() - start)
+    return 1e6 * float(np.median(times[1:])) / count
+
+
+def _normalizer_time(n: int, d: Any, count: int) -> float:
+    rows = np.tile(np.asarray(d, dtype=float), (count, 1))
+    return _microseconds(partial(log_normalizers, np.full(count, float(n)), rows), count)
+
+
+def _normalizer_rows() -> Iterator[dict[str, Any]]:
+    for case, n, d, count, target in [
+        ("p = 2, d = (7, 5)", 3, [7, 5], 50_000, "2 us"),
+        ("p = 5, d from 5 to 10", 10, np.linspace(5, 10, 5), 10_000, "15 us"),
+        ("p = 10, d from 25 to 50", 10, np.linspace(25, 50, 10), 100, "1000 us"),
+    ]:
+        yield _row(f"log 0F1 with gradient, {case}", _normalizer_time(n, d, count), "us", target)
+    extremes = [[1e8], [1e8] * 2, [1e3] * 3, [1e8, 1e4, 1], [1e8] * 3]
+    worst = max(_normalizer_time(n, d, 200) for n in (3, 10) for d in extremes)
+    yield _row("log 0F1 with gradient, p <= 3, worst d up to 1e8", worst, "us", "200 us")
+
+
+def _rstiefel_time(n: int, p: int, d: float, seconds: float) -> float | None:
+    """Microseconds a draw, or None without R and its package rstiefel."""
+    if shutil.which("Rscript") is None:
+        return None
+    script = (
+        f"library(rstiefel); set.seed(1); F <- diag({d}, {n}, {p}); rmf.matrix(diag(1, 3, 2)) -> x;"
+        "cpu <- function() sum(proc.time()[1:2]); start <- cpu(); count <- 0;"
+        f"while (cpu() - start < {seconds}) {{ x <- rmf.matrix(F); count <- count + 1 }};"
+        "cat(1e6 * (cpu() - start) / count)"
+    )
+    result = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=False)
+    return float(result.stdout) if result.returncode == 0 else None
+
+
+def _draw_rows() -> Iterator[dict[str, Any]]:
+    rng = np.random.default_rng(1)
+    for n, p, d, count, seconds, target in [
+        (3, 2, 10, 100_000, 1, "3 us"),
+        (10, 5, 50, 5000, 3, "100x rstiefel"),
+        (10, 7, 100, 500, 20, "100x rstiefel"),
+    ]:
+        F = np.tile(d * np.eye(n, p), (count, 1, 1))
+        ours = _microseconds(partial(draw_langevins, rng, F), count)
+        peer = _rstiefel_time(n, p, d, seconds)
+        yield _row(f"ML draw, (n, p, d) = ({n}, {p}, {d})", ours, "us", target, "rstiefel", peer)
+
+
+def _series_model(frames: np.ndarray) -> pm.Model:
+    """The same posterior as one would write it without this package, for 3 x 2 frames.
+
+    On V(3, 2), H is the sum over k of (d1 d2 / 4)^(2k) 0F1(3/2 + 2k; |d|^2 / 4) over
+    k!^2 (3/2)_(2k). Expanding that gives a double series, cut here where it suits d below 40.
+    """
+    k, m = (each.ravel() for each in np.indices((20, 40)))
+    log_coefficients = gammaln(1.5) - 2 * gammaln(k + 1) - gammaln(m + 1) - gammaln(1.5 + 2 * k + m)
+    with pm.Model() as model:
+        Z = pm.Normal("Z", shape=(3, 2))
+        first = Z[:, 0] / pt.sqrt(Z[:, 0] @ Z[:, 0])
+        second = Z[:, 1] - first * (first @ Z[:, 1])
+        M = pt.stack([first, second / pt.sqrt(second @ second)], axis=1)
+        z = pm.Normal("z", shape=2)
+        V = pt.stack([z, pt.stack([-z[1], z[0]])], axis=1) / pt.sqrt(z @ z)
+        d = pm.HalfFlat("d", shape=2)
+        F = pm.Deterministic("F", (M * d) @ V.T)
+        terms = log_coefficients + 2 * k * pt.log(d[0] * d[1] / 4) + m * pt.log(d @ d / 4)
+        pm.Potential("X", (F * frames.sum(axis=0)).sum() - len(frames) * pt.logsumexp(terms))
+    return model
+
+
+def _efficiency(sample: Callable[[], Any]) -> float:
+    """Worst bulk ESS of F per CPU second, on a second run; NaN if R-hat is above 1.01."""
+    sample()
+    start = time.process_time()
+    idata = sample()
+    seconds = time.process_time() - start
+    converged = az.rhat(idata, var_names="F")["F"].max() <= 1.01
+    return float(az.ess(idata, var_names="F")["F"].min()) / seconds if converged else np.nan
+
+
+def _posterior_row(data: Path) -> dict[str, Any]:
+    table = pd.read_csv(data / "vectorcardiogram" / "frames_mcfee.csv").query("AgeSex == 1")
+    frames = table.filter(regex=r"^x\d\d$").to_numpy().reshape(-1, 3, 2)
+    quiet = {"progressbar": False, "compute_convergence_checks": False}
+    sample = partial(pm.sample, DRAWS, tune=1000, chains=2, cores=1, random_seed=1, **quiet)
+    ours, peer = _efficiency(partial(sample, model=matrix_langevin(frames))), None
+    if importlib.util.find_spec("nutpie"):
+        import nutpie
+
+        # Compiling is left out of the peer's time, though pm.sample would repeat it.
+        compiled = nutpie.compile_pymc_model(_series_model(frames))
+        options = {"tune": 1000, "chains": 2, "cores": 1, "seed": 1, "progress_bar": False}
+        peer = _efficiency(partial(nutpie.sample, compiled, draws=DRAWS, **options))
+    return _row("vectorcardiogram, F", ours, "ESS per CPU second", "3x nutpie", "nutpie", peer)
+
+
+def rows(data: Path | None) -> Iterator[dict[str, Any]]:
+    """Yield one row for each target. Without `data`, the vectorcardiogram is left out."""
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    with threadpool_limits(1):
+        yield from _normalizer_rows()
+        yield from _draw_rows()
+        if data is not None:
+            yield _posterior_row(data)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else None
+    print(pd.DataFrame(rows(folder)).to_string(index=False, float_format="{:.4g}".format))

@@ -1,0 +1,47 @@
+import numpy as np
+import pymc as pm
+import pytest
+
+from pymc_zoo.distributions.matrix_langevin import MatrixLangevin
+from pymc_zoo.models.langevin import matrix_langevin
+from pymc_zoo.priors.langevin import CCPC, JCPD
+from tests.langevin_reference import assert_mean, haar, integrate_two_columns
+
+FRAMES = haar(np.random.default_rng(0), 3, 2, (6,))
+GUESS = np.array([[3.0, 1.0], [-1.0, 2.0], [0.5, 0.0]])
+
+
+@pytest.mark.parametrize(
+    ("frames", "options", "cause"),
+    [
+        (FRAMES[:1], {}, "improper"),
+        (FRAMES[[0, 0, 0]], {}, "improper"),
+        (FRAMES, {"groups": list("aaaaab")}, "improper.*group 'b'"),
+        (FRAMES, {"prior": "flat"}, "prior must be"),
+        (FRAMES, {"prior": JCPD(1, np.zeros((4, 2)))}, "prior is for"),
+        (FRAMES, {"prior": JCPD(1, np.zeros((3, 2))), "d": pm.HalfNormal.dist()}, "one joint law"),
+        (FRAMES, {"d": pm.Normal.dist()}, "positive values"),
+        (FRAMES, {"d": pm.Uniform.dist(-1, 5)}, "positive values"),
+        (FRAMES, {"d": pm.HalfNormal.dist(shape=3)}, "must have shape"),
+        (FRAMES, {"M": pm.Normal.dist(shape=(3, 2))}, "on frames"),
+        (FRAMES, {"V": MatrixLangevin.dist(GUESS)}, "must have shape"),
+        (np.eye(15)[None], {}, "limits"),
+    ],
+)
+def test_refusals(frames, options, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        matrix_langevin(frames, **options)
+
+
+@pytest.mark.parametrize("kind", [JCPD, CCPC])
+def test_prior_predictive_draws(kind):
+    prior = kind.from_guess(GUESS, 4)
+    model = matrix_langevin(FRAMES[:1], prior=prior, groups=["only"])
+    idata = pm.sample_prior_predictive(300, model=model, random_seed=1)
+    assert idata.prior_predictive["X"].shape == (1, 300, 1, 3, 2)
+    assert_mean(idata.prior["F"].values[0, :, 0], integrate_two_columns(prior.coefficients, 25)[1])
+
+
+def test_the_flat_prior_refuses_to_draw():
+    with pytest.raises(ValueError, match=r"flat prior.*improper"):
+        pm.draw(matrix_langevin(FRAMES)["F"], mode="FAST_COMPILE")
