@@ -23,6 +23,7 @@ from scipy.special import gammaln
 from threadpoolctl import threadpool_limits
 
 from pymc_zoo.custom_steps.langevin_gibbs import LangevinGibbs  # noqa: F401  (registers the step)
+from pymc_zoo.fitting import fit
 from pymc_zoo.kernels.langevin_draws import draw_langevins
 from pymc_zoo.kernels.langevin_normalizer import log_normalizers
 from pymc_zoo.models.langevin import matrix_langevin
@@ -69,7 +70,7 @@ def _rstiefel_time(n: int, p: int, d: float, seconds: float) -> float | None:
     if shutil.which("Rscript") is None:
         return None
     script = (
-        f"library(rstiefel); set.seed(1); F <- diag({d}, {n}, {p}); rmf.matrix(diag(1, 3, 2)) -> x;"
+        f"library(rstiefel); set.seed(1); F <- diag({d}, {n}, {p}); "
         "cpu <- function() sum(proc.time()[1:2]); start <- cpu(); count <- 0;"
         f"while (cpu() - start < {seconds}) {{ x <- rmf.matrix(F); count <- count + 1 }};"
         "cat(1e6 * (cpu() - start) / count)"
@@ -91,25 +92,36 @@ def _draw_rows() -> Iterator[dict[str, Any]]:
         yield _row(f"ML draw, (n, p, d) = ({n}, {p}, {d})", ours, "us", target, "rstiefel", peer)
 
 
-def _series_model(frames: np.ndarray) -> pm.Model:
-    """The same posterior as one would write it without this package, for 3 x 2 frames.
+def _turn(angle: Any, i: int, j: int, size: int) -> Any:
+    """The rotation by `angle` in the plane of axes i and j."""
+    first, second = np.eye(size)[[i, j]]
+    plane, spin = np.diag(first + second), np.outer(second, first) - np.outer(first, second)
+    return np.eye(size) - plane + pt.cos(angle) * plane + pt.sin(angle) * spin
 
-    On V(3, 2), H is the sum over k of (d1 d2 / 4)^(2k) 0F1(3/2 + 2k; |d|^2 / 4) over
-    k!^2 (3/2)_(2k). Expanding that gives a double series, cut here where it suits d below 40.
+
+def _series_model(frames: np.ndarray) -> pm.Model:
+    """The same posterior without this package, tuned by hand for NUTS on these 3 x 2 frames.
+
+    M and V are Euler angles around the mode. H is the sum over k of (d1 d2 / 4)^(2k)
+    0F1(3/2 + 2k; |d|^2 / 4) / (k!^2 (3/2)_(2k)), expanded and cut where it suits this posterior.
     """
-    k, m = (each.ravel() for each in np.indices((20, 40)))
-    log_coefficients = gammaln(1.5) - 2 * gammaln(k + 1) - gammaln(m + 1) - gammaln(1.5 + 2 * k + m)
+    k, m = np.arange(14.0), np.arange(36.0)
+    coefficients = np.exp(
+        gammaln(1.5)
+        - 2 * gammaln(k + 1)[:, None]
+        - gammaln(m + 1)
+        - gammaln(1.5 + 2 * k[:, None] + m)
+    )
+    total = frames.sum(axis=0)
+    left, _, right = np.linalg.svd(total)
     with pm.Model() as model:
-        Z = pm.Normal("Z", shape=(3, 2))
-        first = Z[:, 0] / pt.sqrt(Z[:, 0] @ Z[:, 0])
-        second = Z[:, 1] - first * (first @ Z[:, 1])
-        M = pt.stack([first, second / pt.sqrt(second @ second)], axis=1)
-        z = pm.Normal("z", shape=2)
-        V = pt.stack([z, pt.stack([-z[1], z[0]])], axis=1) / pt.sqrt(z @ z)
-        d = pm.HalfFlat("d", shape=2)
-        F = pm.Deterministic("F", (M * d) @ V.T)
-        terms = log_coefficients + 2 * k * pt.log(d[0] * d[1] / 4) + m * pt.log(d @ d / 4)
-        pm.Potential("X", (F * frames.sum(axis=0)).sum() - len(frames) * pt.logsumexp(terms))
+        angles, d = pm.Flat("angles", shape=4), pm.HalfFlat("d", shape=2)
+        M = _turn(angles[0] + angles[3], 0, 1, 3) @ _turn(angles[1], 0, 2, 3)
+        M = M @ _turn(angles[2], 1, 2, 3)[:, :2]
+        F = pm.Deterministic("F", left @ (M * d) @ _turn(angles[3], 0, 1, 2).T @ right)
+        H = pt.exp(2 * k * pt.log(d[0] * d[1] / 4)) @ coefficients @ pt.exp(m * pt.log(d @ d / 4))
+        haar = pt.log(pt.abs(pt.cos(angles[1])))
+        pm.Potential("X", (F * total).sum() - len(frames) * pt.log(H) + haar)
     return model
 
 
@@ -123,20 +135,30 @@ def _efficiency(sample: Callable[[], Any]) -> float:
     return float(az.ess(idata, var_names="F")["F"].min()) / seconds if converged else np.nan
 
 
-def _posterior_row(data: Path) -> dict[str, Any]:
+def _posterior_rows(data: Path) -> Iterator[dict[str, Any]]:
     table = pd.read_csv(data / "vectorcardiogram" / "frames_mcfee.csv").query("AgeSex == 1")
     frames = table.filter(regex=r"^x\d\d$").to_numpy().reshape(-1, 3, 2)
-    quiet = {"progressbar": False, "compute_convergence_checks": False}
-    sample = partial(pm.sample, DRAWS, tune=1000, chains=2, cores=1, random_seed=1, **quiet)
-    ours, peer = _efficiency(partial(sample, model=matrix_langevin(frames))), None
+    options = {"draws": DRAWS, "tune": 1000, "chains": 2, "cores": 1}
+    quiet = {"random_seed": 1, "progressbar": False}
+    sample = partial(pm.sample, **options, **quiet, compute_convergence_checks=False)
+    model, peer, precompiled = matrix_langevin(frames), None, None
     if importlib.util.find_spec("nutpie"):
         import nutpie
 
-        # Compiling is left out of the peer's time, though pm.sample would repeat it.
-        compiled = nutpie.compile_pymc_model(_series_model(frames))
-        options = {"tune": 1000, "chains": 2, "cores": 1, "seed": 1, "progress_bar": False}
-        peer = _efficiency(partial(nutpie.sample, compiled, draws=DRAWS, **options))
-    return _row("vectorcardiogram, F", ours, "ESS per CPU second", "3x nutpie", "nutpie", peer)
+        series = _series_model(frames)
+        peer = _efficiency(partial(sample, model=series, nuts_sampler="nutpie"))
+        compiled = nutpie.compile_pymc_model(series)
+        precompiled = _efficiency(
+            partial(nutpie.sample, compiled, **options, seed=1, progress_bar=False)
+        )
+    unit = "ESS per CPU second"
+    ours = _efficiency(partial(sample, model=model))
+    yield _row("vectorcardiogram, F", ours, unit, "3x nutpie", "nutpie", peer)
+    # Much of nutpie's time under pm.sample goes to rebuilding its functions.
+    ours = _efficiency(partial(fit, model, "gibbs", **options, **quiet))
+    yield _row(
+        "vectorcardiogram, F, by fit", ours, unit, "none", "nutpie, precompiled", precompiled
+    )
 
 
 def rows(data: Path | None) -> Iterator[dict[str, Any]]:
@@ -146,7 +168,7 @@ def rows(data: Path | None) -> Iterator[dict[str, Any]]:
         yield from _normalizer_rows()
         yield from _draw_rows()
         if data is not None:
-            yield _posterior_row(data)
+            yield from _posterior_rows(data)
 
 
 if __name__ == "__main__":

@@ -50,9 +50,9 @@ class LangevinGibbs(GibbsStep, automatic=True):
         if not isinstance(sweeps, Integral) or sweeps < 1:
             raise ValueError(f"sweeps must be a positive integer, but is {sweeps!r}.")
         super().__init__(vars, **kwargs)
-        self.sweeps = int(sweeps)
+        self.sweeps: int = int(sweeps)
         sites = self.plan(self.model, self.variables).sites
-        self._samplers = [_SiteSampler(self.model, site) for site in sites]
+        self._samplers: list[_SiteSampler] = [_SiteSampler(self.model, site) for site in sites]
         # One site's variables may be another's parameters or data.
         if any(sampler.expressions.varying for sampler in self._samplers):
             self.batch = 1
@@ -79,7 +79,8 @@ class _SiteSampler:
     def __init__(self, model: pm.Model, site: Site) -> None:
         self.label, taken = site.frames.name, site.taken
         self.names = {role: model.rvs_to_values[rv].name for role, rv in taken.items()}
-        self.moves = tuple(role in taken or "factors" in taken for role in "MdV")
+        roles = "MdV" if "factors" in taken else taken
+        self.moves = ("M" in roles, "d" in roles, "V" in roles)
         scaled = taken.get("d", taken.get("factors"))
         self.logarithmic = scaled is not None and model.rvs_to_transforms[scaled] is not None
         self.prior_rows = getattr(scaled.owner.op, "n", None) if scaled is not None else None

@@ -144,7 +144,7 @@ class ConjugateRV(RandomVariable):
 
 @numba_core_rv_funcify.register(ConjugateRV)
 def _numba_draw(op: ConjugateRV, node: Apply) -> tuple[Callable[..., Any], None]:
-    def draw_from_seed(seed: int, nu: float, modal: Array) -> Array:
+    def draw_from_seed(seed: np.int64, nu: float, modal: Array) -> Array:
         return np.ascontiguousarray(op.draw(np.random.default_rng(seed), nu, modal))
 
     array_type = numba.types.Array(numba.float64, op.ndim_supp, "C")

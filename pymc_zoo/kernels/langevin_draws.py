@@ -160,7 +160,7 @@ def draw_langevin(rng: Generator, F: Array, out: Array) -> None:
     for j in range(p):
         if not d[j] < 1e150:
             raise ValueError("The matrix Langevin parameter F must be finite.")
-    first = np.int64(0)
+    first = p - p  # A literal 0 would compile each callee twice.
     while not _joint_is_cheaper(n, d, first):
         _accept_one(rng, axes, d, V, X, first, scratch)
         first += 1

@@ -5,7 +5,7 @@ import pytest
 
 from pymc_zoo.kernels.ccpd_draws import draw_ccpd
 from pymc_zoo.kernels.langevin_draws import draw_langevins
-from pymc_zoo.kernels.langevin_sweep import Conjugate, run_chain, run_from_scratch
+from pymc_zoo.kernels.langevin_sweep import Conjugate, _turn_pair, run_chain, run_from_scratch
 from tests.geweke import drift
 from tests.langevin_reference import haar
 
@@ -68,6 +68,20 @@ def test_sweep_keeps_the_joint_distribution(prior, n, p):
 @pytest.mark.parametrize("moves", ["M", "d", "V", "MV", "Md"])
 def test_partial_sweeps_keep_the_joint_distribution(moves):
     assert joint_drift(ccpc, 3, 2, tuple(role in moves for role in "MdV")) < 1
+
+
+@pytest.mark.parametrize("prior", [ccpc, jcpd])
+def test_turns_alone_keep_the_joint_distribution(prior):
+    # Within a sweep, the exact draws of M and V would undo most of an error here.
+    rng = np.random.default_rng(4)
+    law, M, d, V = prior(rng, 3, 2)
+    totals = simulate(rng, M, d, V)
+    before, M, V = statistics(M, d, V, totals), M.mT.copy(), V.mT.copy()
+    for i, total in enumerate(totals):
+        posterior = law.given(total, FRAMES)
+        for _ in range(5):
+            _turn_pair(rng, posterior, M[i], d[i], V[i], 0, 1)
+    assert drift(before, statistics(M.mT, d, V.mT, totals)) < 1
 
 
 @pytest.mark.parametrize(("n", "p"), [(3, 2), (3, 3)])
