@@ -46,7 +46,7 @@ def _value_and_gradient(n: Any, d: Any) -> tuple[Any, Any]:
         return value, pt.diagonal(gradient, axis1=-2, axis2=-1)
     n, d, shape = _as_rows(n, d, "d")
     values, h = log_normalizers(n, d)
-    # Collocation's error of about 1e-10 must not carry h out of its range.
+    # Collocation's small error must not carry h out of its range.
     return values.reshape(shape[:-1])[()], np.clip(h, 0.0, 1.0).reshape(shape)
 
 

@@ -25,7 +25,7 @@ LIMITS = (
 )
 
 _STAGES = 8
-_LONGEST_STEP = 2.3
+_LONGEST_STEP = 2.0
 # Stiff components converge at half the order of the others. Their errors die out within a step,
 # so only the last steps need to be short.
 _LAST_STEP = 0.2
