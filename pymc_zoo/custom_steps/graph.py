@@ -55,7 +55,7 @@ def children(model: pm.Model, rv: TensorVariable) -> list[TensorVariable]:
     for observed in model.observed_RVs:
         reads[observed].append(model.rvs_to_values[observed])
     reads |= {potential: [potential] for potential in model.potentials}
-    return [child for child, exprs in reads.items() if rv in free_parents(model, exprs)]
+    return [child for child, exprs in reads.items() if rv in ancestors(exprs, model.basic_RVs)]
 
 
 def parameters_or_inputs(rv: TensorVariable) -> list[TensorVariable]:

@@ -88,11 +88,11 @@ def bayesian_lasso(
     return model
 
 
-def _noise_variance(fixed: Any, prior: Any, data: RegressionData) -> float | TensorVariable:
+def _noise_variance(fixed: Any, prior: Any, data: RegressionData) -> TensorVariable:
     if fixed is not None:
         if not (isinstance(prior, tuple) and prior == _RECIPROCAL_PRIOR):
             raise ValueError("Give sigma2 or sigma2_prior, not both.")
-        return check_positive(fixed, "sigma2")
+        return pm.Data("sigma2", check_positive(fixed, "sigma2"))
     if isinstance(prior, TensorVariable):
         return hyperparameter("sigma2", prior, "sigma2_prior")
     a, b = read_pair(prior, "sigma2_prior", allow_zero=True)
@@ -101,11 +101,11 @@ def _noise_variance(fixed: Any, prior: Any, data: RegressionData) -> float | Ten
     return ImproperInverseGamma("sigma2", a, b, start=data.response_variance[0])
 
 
-def _squared_penalty(fixed: Any, prior: Any, data: RegressionData) -> float | TensorVariable:
+def _squared_penalty(fixed: Any, prior: Any, data: RegressionData) -> TensorVariable:
     if fixed is not None:
         if prior is not None:
             raise ValueError("Give lambda2 or lambda2_prior, not both.")
-        return check_positive(fixed, "lambda2")
+        return pm.Data("lambda2", check_positive(fixed, "lambda2"))
     if isinstance(prior, TensorVariable):
         return hyperparameter("lambda2", prior, "lambda2_prior")
     if prior is None:

@@ -11,12 +11,15 @@ import pytensor.tensor as pt
 from pymc.distributions.continuous import HalfCauchyRV
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.transforms import LogTransform
-from pytensor.graph.traversal import explicit_graph_inputs
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import ExponentialRV, GammaRV, InvGammaRV
+from pytensor.tensor.type_other import NoneConst
 from scipy.special import betaln, gammaln
 
 from pymc_zoo.custom_steps.graph import parameters
+from pymc_zoo.custom_steps.regression.values import positive_interval
 from pymc_zoo.distributions.local_variances import GDPRV, TPBNRV, HorseshoePlusRV
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression import laws
@@ -66,7 +69,7 @@ def read_law(model: pm.Model, rv: TensorVariable) -> Law | None:
     if type(op) in _NAMED and (on_log_scale or transform is None):
         code, shapes, scale, power = _NAMED[type(op)](*parameters(rv))
         return Law(rv, code, [pt.as_tensor(shape) for shape in shapes], scale, power)
-    if on_log_scale and _log_density_graph(rv):
+    if (on_log_scale or positive_interval(model, rv)) and _log_density_graph(rv):
         return Law(rv, laws.COMPILED, parameters(rv), pt.as_tensor(1.0), 1)
     return None
 
@@ -79,13 +82,16 @@ def _log_density_graph(rv: TensorVariable) -> tuple[TensorVariable, TensorVariab
         return None
     packed = pt.tensor(dtype="float64", shape=(1 + _MOST_PARAMETERS,))
     slots = iter(range(1, 1 + _MOST_PARAMETERS))
-    given = op.dist_params(node)
+    given, size = op.dist_params(node), op.size_param(node)
     inputs = [packed[next(slots)].astype(x.dtype) if x in given else x for x in node.inputs]
+    inputs = [NoneConst if x is size else x for x in inputs]
     try:
         density = _logprob(op, (pt.exp(packed[0]),), *inputs) + packed[0]
     except (NotImplementedError, TypeError, ValueError):  # A parameter is itself a distribution.
         return None
-    if density.ndim or list(explicit_graph_inputs([density])) != [packed]:
+    if density.ndim or not all(
+        x is packed or isinstance(x, Constant) for x in graph_inputs([density])
+    ):
         return None
     return packed, density
 

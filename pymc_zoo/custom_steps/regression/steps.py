@@ -13,6 +13,7 @@ from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.custom_steps.regression.tuning import Tuner, conditional_moves
 from pymc_zoo.kernels.jit import Array
+from pymc_zoo.kernels.regression.laws import COMPILED, FIXED
 from pymc_zoo.kernels.regression.state import State
 
 _VALUES_IN_A_BATCH = 200_000
@@ -173,7 +174,7 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
         sampler.state.local["visit"] = tuner.visit
         values, draws = sampler.run(self.rng, tuner.moves, sweeps, count)
         if tuner.draws_in_window is not None:
-            tuner.observe(draws)
+            tuner.observe(sampler.state, draws, sweeps)
         self.stats = {"sweeps": sweeps}
         self.batch = max(1, _VALUES_IN_A_BATCH // (sampler.state.z.size * sweeps))
         self.batch = min(self.batch, tuner.draws_in_window or self.batch)
@@ -182,6 +183,6 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
 
 def _disperse(rng: np.random.Generator, state: State) -> None:
     """Scatter the starting variances, as PyMC does for NUTS, so that R-hat means something."""
-    free = state.local["law"] != 0
+    free = ~np.isin(state.local["law"], (FIXED, COMPILED))  # A compiled law may have bounds.
     state.local["log_v"][free] += rng.uniform(-2, 2) + rng.uniform(-2, 2, free.sum())
     state.local["sd"] = np.exp(state.local["log_v"] / 2)

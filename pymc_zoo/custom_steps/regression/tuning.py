@@ -22,6 +22,7 @@ _HISTORY = 400
 _WATCHED_ROWS = 100
 _TARGET_CORRELATION = 0.3
 _MOST_SWEEPS = 200
+_MOST_HEAVY_ROWS = 100
 
 
 def conditional_moves(regression: Regression) -> Moves:
@@ -39,77 +40,87 @@ class Tuner:
     """Holds one chain's `moves`, `visit` chances and `sweeps` a draw, and adapts them."""
 
     def __init__(self, regression: Regression, data: Data, state: State, warmup: int) -> None:
-        (p, q), self._n = state.z.shape, data.X.shape[1]
+        (self._p, q), self._n = state.z.shape, data.X.shape[1]
         local = state.local
         self._conditional = conditional_moves(regression)
         self._one_scale = len(state.shared) == 1 and bool((local["group"] == 0).all())
-        self._exponential_tails = bool(((local["law"] == laws.GAMMA) & (local["power"] > 0)).all())
-        self._laplace = self._exponential_tails and bool(
-            ((local["power"] == 1) & (local["shape"][:, 0] == (q + 1) / 2)).all()
-        )
-        self._heavy = E("HEAVY", 3) / np.sqrt(q)
-        self._step = 1.0
+        self._light_tails = bool(((local["law"] == laws.GAMMA) & (local["power"] > 0)).all())
+        laplace = (local["power"] == 1) & (local["shape"][:, 0] == (q + 1) / 2)
+        self._laplace = self._light_tails and self._one_scale and bool(laplace.all())
+        self._signal = E("HEAVY", 3) / np.sqrt(q)  # About where a row's data outweigh its prior.
         self._ends = [round(share * warmup) for share in _WINDOW_ENDS]
         self._history: deque[Array] = deque(maxlen=_HISTORY)
-        self._seen = 0
-        self.visit = np.full(p, min(1.0, E("BASE", 30) / p))
+        self._seen = self._exchanges = self._passes = 0
+        self.visit = np.full(self._p, min(1.0, E("BASE", 30) / self._p))
         self.sweeps = 1
-        self.moves = self._choose(p, p if self._exponential_tails and self._one_scale else 0)
+        dense = self._light_tails and self._one_scale
+        self.moves = self._choose(dense, self._signal, offers=4, step=0.5)
 
     @property
     def draws_in_window(self) -> int | None:
         """Draws until the next adaptation, if one is to come."""
         return next((end - self._seen for end in self._ends if end > self._seen), None)
 
-    def observe(self, draws: Draws) -> None:
+    def observe(self, state: State, draws: Draws, sweeps: int) -> None:
         """Take in warm-up draws, which must not cross the end of a window."""
         ends_window = self.draws_in_window == len(draws.k)
         self._seen += len(draws.k)
+        self._exchanges += state.local["exchanges"].sum()
+        self._passes += len(draws.k) * sweeps * self.moves.collapsed
         first = draws.coefficients[:, :, 0] * np.exp(draws.log_v / 2)
         noise = np.diagonal(draws.factor, axis1=1, axis2=2)
         self._history.extend(np.hstack([draws.log_v, first, draws.log_shared, noise]))
         if ends_window and len(self._history) >= 20:
-            self._adapt(np.array(self._history))
+            history = np.array(self._history)
+            self._adapt_moves(history[len(history) // 3 :, : self._p])
+            self._adapt_sweeps(history[len(history) // 8 :])
             self._history.clear()
 
-    def _choose(self, p: int, heavy_rows: float) -> Moves:
+    def _choose(self, dense: bool, heavy: float, offers: int, step: float) -> Moves:
         moves = self._conditional
         if not moves.coefficients:
             return moves
-        moves = moves._replace(blocked=True, heavy=self._heavy)
+        moves = moves._replace(blocked=True, heavy=heavy, marginal_step=step)
         if not moves.local:
             return moves
-        dense = heavy_rows > min(self._n, p) / 2
-        block_all = dense or p <= E("ALL", 40)
-        if dense and self._exponential_tails:
-            laplace = self._laplace and self._one_scale
-            marginal = int(E("MARG", 2)) * (
-                self._one_scale and (not laplace or p > E("MP", 0.3) * self._n)
-            )
+        if dense and self._light_tails:
+            cheap_suffices = self._laplace and self._p < E("MP", 0.3) * self._n
             return moves._replace(
-                shared=moves.shared and not laplace,
-                laplace=laplace,
-                marginal=marginal,
-                marginal_step=self._step,
+                shared=moves.shared and not self._laplace,
+                laplace=self._laplace,
+                marginal=int(E("MARG", 2)) * (self._one_scale and not cheap_suffices),
             )
+        block_all = dense or self._p <= E("ALL", 40)
         return moves._replace(
-            rows=True,
-            collapsed=0 if self._exponential_tails else int(E("PASSES", 2)),
-            exchange=bool(E("EXCH", 1)),
+            rows=int(E("ROWS", 1)) if moves.shared else 1,
+            collapsed=0 if self._light_tails else int(E("PASSES", 2)),
+            exchange=offers,
             block_all=block_all,
-            marginal=int(E("MARG", 2)) * (block_all and self._one_scale),
-            marginal_step=self._step,
+            marginal=int(E("MARGH", 2)) * (block_all and self._one_scale),
         )
 
-    def _adapt(self, history: Array) -> None:
-        p = len(self.visit)
-        log_v, coefficients, others = np.split(history, [p, 2 * p], axis=1)
-        share_heavy = (log_v > np.log(self._heavy)).mean(axis=0)
-        self.visit = np.minimum(1.0, E("BASE", 30) / p + E("GAIN", 2) * share_heavy)
-        if self._one_scale:
-            self._step = float(E("STEP", 2) * np.std(np.logaddexp.reduce(log_v, axis=1)))
-        self.moves = self._choose(p, share_heavy.sum())
+    def _adapt_moves(self, log_v: Array) -> None:
+        most_heavy = min(max(self._n * E("CAP", 0.5), 20), _MOST_HEAVY_ROWS)
+        signals = (log_v > np.log(self._signal)).sum(axis=1).mean()
+        heavy = self._signal
+        if signals > most_heavy:
+            heavy = float(np.exp(np.quantile(log_v, 1 - most_heavy / self._p)))
+        share_heavy = (log_v > np.log(heavy)).mean(axis=0)
+        self.visit = np.minimum(1.0, E("BASE", 30) / self._p + E("GAIN", 2) * share_heavy)
 
+        # An accepted exchange costs as much as a hundred offers.
+        wanted = E("EX", 0.5) * share_heavy.sum() * self._passes
+        offers = self.moves.exchange * min(4.0, (wanted + 1) / (self._exchanges + 1))
+        self._exchanges = self._passes = 0
+        self.moves = self._choose(
+            dense=signals > min(most_heavy, self._p / 2),
+            heavy=heavy,
+            offers=int(np.clip(offers, 1, E("OFFERS", 100))),
+            step=float(E("STEP", 2) * np.std(np.logaddexp.reduce(log_v, axis=1))),
+        )
+
+    def _adapt_sweeps(self, history: Array) -> None:
+        log_v, coefficients, others = np.split(history, [self._p, 2 * self._p], axis=1)
         watched = np.argsort(log_v.mean(axis=0))[-_WATCHED_ROWS:]
         ranks = rankdata(np.hstack([log_v[:, watched], coefficients[:, watched], others]), axis=0)
         ranks -= ranks.mean(axis=0)

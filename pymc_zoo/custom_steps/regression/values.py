@@ -2,10 +2,32 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import IntervalTransform
+from pymc.pytensorf import constant_fold
+from pytensor.graph.traversal import explicit_graph_inputs
 from pytensor.tensor import TensorVariable
+from scipy.special import expit, logit
 
 from pymc_zoo.custom_steps.base import Point
 from pymc_zoo.kernels.jit import Array
+
+
+def positive_interval(model: pm.Model, rv: TensorVariable) -> tuple[Array, Array] | None:
+    """The lower bound and width of an interval transform, if they are constant and rv > 0."""
+    transform = model.rvs_to_transforms[rv]
+    if not isinstance(transform, IntervalTransform):
+        return None
+    lower, upper = transform.args_fn(*rv.owner.inputs)
+    bounds = [
+        pt.as_tensor(-np.inf if lower is None else lower),
+        pt.as_tensor(np.inf if upper is None else upper),
+    ]
+    if list(explicit_graph_inputs(bounds)):
+        return None
+    lower, upper = (np.squeeze(bound).astype(float) for bound in constant_fold(bounds))
+    alike = np.isinf(upper).all() or np.isfinite(upper).all()
+    return (lower, upper - lower) if alike and (lower >= 0).all() else None
 
 
 class Values:
@@ -14,6 +36,7 @@ class Values:
     def __init__(self, model: pm.Model) -> None:
         self._names = {rv: model.rvs_to_values[rv].name for rv in model.free_RVs}
         self._transformed = {rv for rv in model.free_RVs if model.rvs_to_transforms[rv]}
+        self._intervals = {rv: positive_interval(model, rv) for rv in model.free_RVs}
 
     def read(self, point: Point, rv: TensorVariable) -> Array:
         return point[self._names[rv]]
@@ -23,9 +46,20 @@ class Values:
 
     def read_log(self, point: Point, rv: TensorVariable) -> Array:
         value = self.read(point, rv)
+        if interval := self._intervals[rv]:
+            lower, width = interval
+            return np.log(
+                lower + (np.exp(value) if np.isinf(width).all() else width * expit(value))
+            )
         return value if rv in self._transformed else np.log(value)
 
     def write_log(self, rv: TensorVariable, draws: Array) -> Point:
+        if interval := self._intervals[rv]:
+            lower, width = interval
+            excess = np.exp(draws) - lower
+            return self.write(
+                rv, np.log(excess) if np.isinf(width).all() else logit(excess / width)
+            )
         return self.write(rv, draws if rv in self._transformed else np.exp(draws))
 
     def read_factor(self, point: Point, rv: TensorVariable) -> Array:

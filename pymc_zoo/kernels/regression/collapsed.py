@@ -16,7 +16,7 @@ from pymc_zoo.kernels.regression.rows import draw_row, jump
 from pymc_zoo.kernels.regression.state import Data, Moves, Scales, State
 from pymc_zoo.kernels.regression.tableau import Tableau, read_row, write_row
 
-LARGEST_WORKING_SET = 600
+_LARGEST_WORKING_SET = 600
 _RESOLVED = 1e-10  # A column with less than this outside the others' span is lost in rounding.
 _ALIKE = 0.1  # The least squared partial correlation worth an exchange.
 
@@ -72,8 +72,9 @@ def _exchange_rows(
     local: Scales,
     z: Array,
     seats: Indices,
+    offers: int,
 ) -> None:
-    """Offer each heavy seat's variance to each light seat.
+    """Offer each heavy seat's variance to up to `offers` light seats.
 
     Rows take the seats in random order, heavy rows first. Swapping two seats' rows is its own
     inverse, so each offer is a Metropolis step.
@@ -88,8 +89,10 @@ def _exchange_rows(
             seat, other = last, last + int(rng.random() * (len(seats) - last))
         seats[seat] = seats[other]
         seats[other] = k
+    second = count
     for first in range(count):
-        for second in range(count, len(seats)):
+        for _ in range(min(offers, len(seats) - count)):
+            second = second + 1 if second + 1 < len(seats) else count
             on, off = seats[first], seats[second]
             gain = _exchange_gain(tableau, on, off)
             if gain == -math.inf:
@@ -108,6 +111,7 @@ def _exchange_rows(
                 write_row(tableau, on, read_row(tableau, on), 0.0, giver.sd, light)
                 write_row(tableau, off, read_row(tableau, off), taker.sd**2, taker.sd, light)
                 seats[first], seats[second] = off, on
+                giver.exchanges += 1
 
 
 @kernel
@@ -119,7 +123,7 @@ def update_collapsed(rng: np.random.Generator, data: Data, state: State, moves: 
         if local[j].sd ** 2 > moves.heavy or rng.random() < local[j].visit:
             members[size] = j
             size += 1
-    if size > LARGEST_WORKING_SET:
+    if size > _LARGEST_WORKING_SET:
         return
     members = members[:size]
     X = columns(data.X, members)
@@ -135,7 +139,7 @@ def update_collapsed(rng: np.random.Generator, data: Data, state: State, moves: 
     for _ in range(moves.collapsed):
         _collapse_rows(rng, tableau, members, local, z, moves.heavy)
         if moves.exchange:
-            _exchange_rows(rng, tableau, members, local, z, seats)
+            _exchange_rows(rng, tableau, members, local, z, seats, moves.exchange)
 
     for k in range(size):
         for c in range(q):

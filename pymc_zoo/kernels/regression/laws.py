@@ -101,7 +101,7 @@ def log_stand_in(scale: Scale, log_v: float) -> float:
 def fit_stand_in(scales: Scales) -> None:
     """Match a logistic to the first scale's law, and give it to all: it is only a proposal."""
     centre, spread = 0.0, 30.0
-    for _ in range(4):
+    for _ in range(6):
         peak, mass, first, second = -math.inf, 0.0, 0.0, 0.0
         for node in range(-60, 61):
             peak = max(peak, _standard_log_density(scales[0], centre + spread * node / 6))
@@ -111,6 +111,8 @@ def fit_stand_in(scales: Scales) -> None:
         if mass > 0:
             centre += spread * first / mass / 6
             spread *= math.sqrt(abs(second / mass - (first / mass) ** 2) + 1) / 6
+        else:  # A narrow support fell between the nodes.
+            spread /= 5
     for j in range(len(scales)):
         scales[j].centre, scales[j].spread = centre, 0.6 * spread
 

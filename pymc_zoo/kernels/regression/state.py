@@ -31,6 +31,7 @@ SCALE = np.dtype(
         ("slope", "f8"),  # d origin / d log(global scale).
         ("norm", "f8"),  # The squared norm of the row's column of X.
         ("visit", "f8"),  # The chance that the row, while light, joins the collapsed moves.
+        ("exchanges", "i8"),  # A count of those accepted, for tuning.
     ],
     align=True,
 )
@@ -73,9 +74,9 @@ class Moves(NamedTuple):
     local: bool = False  # v given B: the GIG update.
     shared: bool = False  # Each global scale, with the heavier v_j held.
     blocked: bool = False  # Integrate B out of Sigma's update.
-    rows: bool = False
+    rows: int = 0  # Passes of row moves, each followed by the global scales.
     collapsed: int = 0  # Passes of collapsed moves.
-    exchange: bool = False
+    exchange: int = 0  # Exchanges offered to each heavy row, in each pass.
     marginal: int = 0  # Proposals of a global scale with all of B integrated out.
     marginal_step: float = 1.0
     laplace: bool = False  # The global scale with Laplace variances integrated out.

@@ -43,10 +43,10 @@ def run_chain(
         for sweep in range(sweeps):
             if (draw * sweeps + sweep) % _SWEEPS_BETWEEN_REFRESHES == 0:
                 recompute_residual(data, state)
-            if moves.rows:
-                update_rows(rng, data.X, local, z, state.residual, work)
-            if moves.shared:
-                for group in range(len(shared)):
+            for _ in range(max(1, moves.rows)):
+                if moves.rows:
+                    update_rows(rng, data.X, local, z, state.residual, work)
+                for group in range(len(shared) if moves.shared else 0):
                     update_shared(rng, data, state, group, grip)
             if moves.collapsed:
                 update_collapsed(rng, data, state, moves)

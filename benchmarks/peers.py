@@ -1,0 +1,67 @@
+"""The peers: nutpie on a non-centred model, and R packages where they are installed."""
+
+import shutil
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+import pymc_zoo as pmz
+from benchmarks.measure import SEED, Efficiency, efficiency, sampled
+from pymc_zoo.kernels.jit import Array
+
+# Package: R code that runs a chain of `draws` after 1,000, giving a row a draw: B, then the rest.
+R_CHAINS = {
+    "MBSP": """fit <- MBSP::MBSP(Y, X, max_steps = draws + 1000, burnin = 1000)
+        cbind(t(sapply(fit$B_samples, c)), t(sapply(fit$Sigma_samples, diag)))""",
+    "monomvn": """fit <- monomvn::blasso(X, Y, T = draws + 1000, thin = 1, RJ = FALSE, verb = 0)
+        cbind(fit$beta, fit$s2, fit$lambda2)[-(1:1000), ]""",
+    "BayesianLasso": """fit <- BayesianLasso::Modified_PC_Gibbs(
+            X, Y, nsamples = draws + 1000, verbose = 0)
+        cbind(fit$mBeta, fit$vsigma2, fit$vlambda2)[-(1:1000), ]""",
+}
+
+
+def standardized(values: Array) -> Array:
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def nutpie(X: Array, Y: Array, draws: int) -> Efficiency | None:
+    """The default model on standardised data, fully non-centred, which is NUTS's best case."""
+    if find_spec("nutpie") is None:
+        return None
+    (n, p), q, X, Y = X.shape, Y.shape[1], standardized(X), standardized(Y)
+    with pm.Model() as model:
+        Sigma = pmz.InverseWishart("Sigma", q + 2, pt.diag(pm.Gamma("k", 0.5, 1 / 6, shape=q)))
+        root = pt.linalg.cholesky(Sigma)
+        sd = pm.HalfCauchy("local", 1, shape=p) / np.sqrt(p * np.sqrt(n * np.log(n)))
+        B = pm.Deterministic("B", sd[:, None] * pm.Normal("z", shape=(p, q)) @ root.T)
+        pm.MvNormal("Y", X @ B + pm.Flat("intercept", shape=q), chol=root, observed=Y)
+    return sampled(model, draws, nuts_sampler="nutpie", var_names=["B", "Sigma"])
+
+
+def has_r_package(package: str) -> bool:
+    check = ["Rscript", "-e", f"library({package})"]
+    return bool(shutil.which("Rscript")) and not subprocess.run(check, capture_output=True).returncode
+
+
+def r_package(package: str, X: Array, Y: Array, draws: int) -> Efficiency | None:
+    """Two chains under the package's default priors, timed inside R."""
+    if not has_r_package(package):
+        return None
+    script = f"""library({package}); set.seed({SEED}); draws <- {draws}
+        X <- as.matrix(read.table("X")); Y <- as.matrix(read.table("Y"))
+        chain <- function() {{ {R_CHAINS[package]} }}
+        seconds <- sum(system.time(kept <- rbind(chain(), chain()))[1:2])
+        writeBin(c(seconds, t(kept)), "draws")"""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(Path(folder, "X"), standardized(X))
+        np.savetxt(Path(folder, "Y"), Y - Y.mean(axis=0))
+        subprocess.run(["Rscript", "-e", script], cwd=folder, check=True, capture_output=True)
+        output = np.fromfile(Path(folder, "draws"))
+    coefficients, others = np.split(output[1:].reshape(2, draws, -1), [X.shape[1] * Y.shape[1]], 2)
+    return efficiency(coefficients, [others], output[0])

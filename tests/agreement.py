@@ -1,0 +1,41 @@
+"""Comparing two samples of one posterior, within their Monte Carlo errors."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from tests.geweke import FALSE_ALARM
+
+QUIET = {"progressbar": False, "quiet": True, "compute_convergence_checks": False, "cores": 1}
+
+
+def mean_and_error(draws):
+    """Means and their standard errors, for an array (chain, draw, statistic)."""
+    return draws.mean((0, 1)), array_stats.mcse(draws, chain_axis=0, draw_axis=1, method="mean")
+
+
+def largest_z(difference, error):
+    """The largest z-score over its threshold: above 1, the difference is real."""
+    return np.abs(difference / error).max() / stats.norm.isf(FALSE_ALARM / (2 * error.size))
+
+
+def disagreement(first, second, names):
+    """`largest_z` for the location and spread of every element, on pooled ranks."""
+    samples = [
+        np.concatenate(
+            [
+                np.atleast_3d(x := fit.posterior[name].values).reshape(*x.shape[:2], -1)
+                for name in names
+            ],
+            2,
+        )
+        for fit in (first, second)
+    ]
+    pooled = np.concatenate([sample.reshape(-1, sample.shape[2]) for sample in samples])
+    ranks = (stats.rankdata(pooled, axis=0) / len(pooled) - 0.5)[:, pooled.std(0) > 0]
+    ranks = np.split(np.hstack([ranks, ranks**2]), [samples[0][..., 0].size])
+    (one, one_error), (two, two_error) = (
+        mean_and_error(part.reshape(*sample.shape[:2], -1))
+        for part, sample in zip(ranks, samples, strict=True)
+    )
+    return largest_z(one - two, np.hypot(one_error, two_error))
