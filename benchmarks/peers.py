@@ -41,12 +41,16 @@ def nutpie(X: Array, Y: Array, draws: int) -> Efficiency | None:
         sd = pm.HalfCauchy("local", 1, shape=p) / np.sqrt(p * np.sqrt(n * np.log(n)))
         B = pm.Deterministic("B", sd[:, None] * pm.Normal("z", shape=(p, q)) @ root.T)
         pm.MvNormal("Y", X @ B + pm.Flat("intercept", shape=q), chol=root, observed=Y)
-    return sampled(model, draws, nuts_sampler="nutpie", var_names=["B", "Sigma"])
+    return sampled(
+        model, draws, tune=min(draws, 1000), nuts_sampler="nutpie", var_names=["B", "Sigma"]
+    )
 
 
 def has_r_package(package: str) -> bool:
     check = ["Rscript", "-e", f"library({package})"]
-    return bool(shutil.which("Rscript")) and not subprocess.run(check, capture_output=True).returncode
+    return (
+        bool(shutil.which("Rscript")) and not subprocess.run(check, capture_output=True).returncode
+    )
 
 
 def r_package(package: str, X: Array, Y: Array, draws: int) -> Efficiency | None:

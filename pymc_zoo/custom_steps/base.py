@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pymc as pm
-from pymc.sampling.mcmc import assign_step_methods, get_default_tune_steps
+from pymc.sampling.mcmc import assign_step_methods, get_default_tune_steps, sample
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pytensor.tensor import TensorVariable
@@ -128,7 +128,7 @@ class GibbsStep(BlockedStep):
             self.step(point)
 
     def _check_memory(self) -> None:
-        call = _locals_of(pm.sample)
+        call = _locals_of(sample)
         if call is not None and call["trace"] is None:
             tune = get_default_tune_steps(self, call["tune"])
             count = call["chains"] * (2 * call["draws"] + tune)  # Kept draws are copied once.

@@ -22,7 +22,7 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function, and cache it on disk."""
-    return cast(F, numba.njit(**_OPTIONS)(function))
+    return cast(F, numba.njit(**_OPTIONS, _nrt=True)(function))
 
 
 def inner_kernel[F: Callable[..., Any]](function: F) -> F:

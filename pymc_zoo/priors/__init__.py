@@ -1,5 +1,6 @@
 """Priors that the model builders accept."""
 
+from pymc_zoo.priors.langevin import CCPC, JCPD
 from pymc_zoo.priors.local import (
     GDP,
     NEG,
@@ -13,7 +14,9 @@ from pymc_zoo.priors.local import (
 )
 
 __all__ = [
+    "CCPC",
     "GDP",
+    "JCPD",
     "NEG",
     "TPBN",
     "Horseshoe",

@@ -40,7 +40,7 @@ class Tuner:
     """Holds one chain's `moves`, `visit` chances and `sweeps` a draw, and adapts them."""
 
     def __init__(self, regression: Regression, data: Data, state: State, warmup: int) -> None:
-        (self._p, q), self._n = state.z.shape, data.X.shape[1]
+        (self._p, q), self._n = state.z.shape, data.rows
         local = state.local
         self._conditional = conditional_moves(regression)
         self._one_scale = len(state.shared) == 1 and bool((local["group"] == 0).all())
@@ -83,7 +83,7 @@ class Tuner:
         moves = moves._replace(blocked=True, heavy=heavy, marginal_step=step)
         if not moves.local:
             return moves
-        if dense and self._light_tails:
+        if self._light_tails and (dense or self._p <= self._n):
             cheap_suffices = self._laplace and self._p < E("MP", 0.3) * self._n
             return moves._replace(
                 shared=moves.shared and not self._laplace,
@@ -113,7 +113,7 @@ class Tuner:
         offers = self.moves.exchange * min(4.0, (wanted + 1) / (self._exchanges + 1))
         self._exchanges = self._passes = 0
         self.moves = self._choose(
-            dense=signals > min(most_heavy, self._p / 2),
+            dense=signals > (most_heavy / 4 if self._light_tails else most_heavy),
             heavy=heavy,
             offers=int(np.clip(offers, 1, E("OFFERS", 100))),
             step=float(E("STEP", 2) * np.std(np.logaddexp.reduce(log_v, axis=1))),

@@ -1,0 +1,127 @@
+"""Effective samples per CPU second of the regression samplers, beside their peers."""
+
+from functools import partial
+
+import numba
+import numpy as np
+import pymc as pm
+from scipy import stats
+
+import pymc_zoo as pmz
+from benchmarks import peers
+from benchmarks.measure import QUIET, SEED, efficiency_of, figure, label, load, sampled, timed
+from pymc_zoo.kernels.gig import draw_gig
+
+# Case: (our draws, nutpie's draws and warm-up, R MBSP's draws, target). A target is a rate, or
+# multiples of peers' rates.
+REGRESSIONS = {
+    (60, 30, 3, 5): (10_000, 4000, 4000, {"nutpie": 10}),
+    (100, 500, 3, 10): (4000, 500, 0, {"nutpie": 150}),
+    (150, 1000, 4, 50): (4000, 300, 0, {"nutpie": 300}),
+    "yeast": (4000, 300, 1000, {"nutpie": 130, "R MBSP": 30}),
+    "cookie": (4000, 0, 0, 200),
+    "riboflavin": (2000, 0, 0, 10),
+    "mice": (2000, 0, 0, 15),
+}
+LASSOS = {"diabetes": (100_000, 2), "diabetes/X2": (20_000, 3), (120, 200, 1, 10): (4000, 5)}
+
+
+def regression(data):
+    for case, (draws, nutpie_draws, r_draws, target) in REGRESSIONS.items():
+        if (loaded := load(case, data)) is None:
+            continue
+        with pmz.models.mbsp(*loaded) as model:
+            paper = [pmz.CoefficientStep(), pmz.CovarianceStep(), pmz.LocalScaleStep()]
+        row = {
+            "case": label(case),
+            "ours": sampled(model, draws),
+            "tau learned": sampled(pmz.models.mbsp(*loaded, tau="learn"), draws),
+            "paper's sweep": sampled(model, 2000, tune=500, step=paper),
+            "nutpie": peers.nutpie(*loaded, nutpie_draws) if nutpie_draws else None,
+            "R MBSP": peers.r_package("MBSP", *loaded, r_draws) if r_draws else None,
+        }
+        if isinstance(target, dict):
+            ratios = {peer: ratio for peer, ratio in target.items() if row[peer]}
+            target = max((ratio * row[peer].rate for peer, ratio in ratios.items()), default=np.nan)
+            row["ratio"] = ", ".join(
+                f"{figure(row['ours'].rate / row[x].rate)}x {x}" for x in ratios
+            )
+        yield row | {"target": float(target), "target, tau learned": target / 3}
+
+
+def priors(data):
+    X, Y = load((100, 500, 3, 10), data)
+    named = pmz.priors
+    tau = 1 / (500 * np.sqrt(100 * np.log(100)))
+    for prior in (
+        named.Horseshoe(),
+        named.StrawdermanBerger(),
+        named.NEG(1),
+        named.HorseshoePlus(),
+        named.StudentT(1),
+        named.GDP(1, 1),
+        named.Laplace(),
+    ):
+        build = partial(pmz.models.mbsp, X, Y, prior=prior)
+        yield {
+            "prior": type(prior).__name__,
+            "the paper's tau": sampled(build(tau=tau), 4000),
+            "tau learned": sampled(build(tau="learn"), 4000),
+        }
+
+
+class DoNothing(pm.step_methods.BlockedStep):
+    """Shows the cost of ``pm.sample`` itself."""
+
+    def __init__(self, model, **_):
+        self.vars = model.value_vars
+        self.rng = np.random.default_rng()
+
+    _state_class = pm.step_methods.compound.StepMethodState
+
+    def step(self, point):
+        return point, [{}]
+
+
+def lasso(data):
+    for case, (draws, ratio) in LASSOS.items():
+        if (loaded := load(case, data)) is None:
+            continue
+        model = pmz.models.bayesian_lasso(*loaded)
+        fit = partial(pmz.fit, model, chains=2, cores=1, random_seed=SEED, progressbar=False)
+        fit(draws=2)
+        row = {
+            "case": f"{label(case)}, {len(loaded[0])} x {loaded[0].shape[1]}",
+            "pm.sample": sampled(model, draws),
+            'fit(method="gibbs")': efficiency_of(*timed(partial(fit, draws=draws))),
+            "R BayesianLasso": peers.r_package("BayesianLasso", *loaded, draws),
+            "R monomvn": peers.r_package("monomvn", *loaded, draws // 4),
+        }
+        rates = [result.rate for name, result in row.items() if name[0] == "R" and result]
+        row["target"] = ratio * max(rates, default=np.nan)
+        if case == "diabetes":
+            run = partial(pm.sample, 20_000, tune=500, chains=2, cores=1, model=model, **QUIET)
+            steps = [None, DoNothing(model=model)]
+            ours, idle = np.min(
+                [[timed(partial(run, step=x))[1] for x in steps] for _ in range(3)], 0
+            )
+            row["draws a second, against a do-nothing step"] = f"{idle / ours:.0%}"
+        yield row
+
+
+@numba.njit
+def _draw_many(rng, order, chi, rho):
+    total = 0.0
+    for i in range(len(chi)):
+        total += draw_gig(rng, order, chi[i], rho[i])
+    return total
+
+
+def gig(data):
+    rng = np.random.default_rng(SEED)
+    chi, rho = rng.chisquare(3, 10**6), 10 ** rng.uniform(-6, 1, 10**6)
+    _draw_many(rng, 0.0, chi[:1], rho[:1])
+    for order in (0.5, 0.0, -1.0, -8.5):
+        _, ours = timed(partial(_draw_many, rng, order, chi, rho))
+        _, scipy = timed(partial(stats.geninvgauss.rvs, order, np.sqrt(chi * rho)[:1000]))
+        yield {"order": order, "ours, ns": ours * 1e3, "SciPy, ns": scipy * 1e6, "target, ns": 100}
