@@ -79,7 +79,7 @@ def _load_lasso(model: pm.Model, method: str) -> Sampler:
     local, shared = sampler.state.local, sampler.state.shared
     exponential = (local["law"] == GAMMA) & (local["shape"][:, 0] == 1) & (local["power"] == 1)
     require(exponential.all(), "the local variances are not exponential")
-    conjugate = (shared["law"] == GAMMA) & (shared["power"] == 1) & (local["slope"][0] == -1)
+    conjugate = (shared["law"] == GAMMA) & (shared["power"] == 1) & (shared["slope"] == -1)
     require(conjugate.all(), "their rate is neither fixed nor a multiple of a gamma variable")
     return sampler
 

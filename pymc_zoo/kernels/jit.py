@@ -5,6 +5,8 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 type Array = NDArray[np.float64]
@@ -28,3 +30,19 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 def inner_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that cannot allocate, and so pays for no reference counting."""
     return cast(F, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+@intrinsic
+def borrowed(typing_context: Any, bundle: Any) -> Any:
+    """A named tuple with its arrays no longer reference counted. The original must outlive it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        members = cgutils.unpack_tuple(builder, values[0])
+        for index, kind in enumerate(bundle):
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, members[index])
+                array.meminfo = cgutils.get_null_value(array.meminfo.type)
+                members[index] = array._getvalue()
+        return context.make_tuple(builder, bundle, members)
+
+    return bundle(bundle), generate

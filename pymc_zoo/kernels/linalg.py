@@ -9,23 +9,9 @@ import numpy as np
 
 from pymc_zoo.kernels.fortran import fortran
 from pymc_zoo.kernels.jit import Array, inner_kernel, kernel
+from pymc_zoo.kernels.vectors import add_scaled, dot
 
 _N, _T, _L, _R, _U = (ord(flag) for flag in "NTLRU")
-
-
-@inner_kernel
-def dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@inner_kernel
-def add_scaled(target: Array, scale: float, source: Array) -> None:
-    """target += scale * source, for vectors."""
-    for i in range(len(target)):
-        target[i] += scale * source[i]
 
 
 @inner_kernel
@@ -33,6 +19,13 @@ def copy_scaled(target: Array, scale: float, source: Array) -> None:
     """target = scale * source, for vectors."""
     for i in range(len(target)):
         target[i] = scale * source[i]
+
+
+@inner_kernel
+def add_matrix(target: Array, scale: float, source: Array) -> None:
+    """target += scale * source."""
+    for i in range(len(target)):
+        add_scaled(target[i], scale, source[i])
 
 
 @inner_kernel
@@ -46,7 +39,7 @@ def fill_normal(rng: np.random.Generator, target: Array) -> None:
 def add_product(target: Array, scale: float, a: Array, b: Array) -> None:
     """target += scale * a @ b."""
     (rows, inner), columns = a.shape, b.shape[1]
-    if rows <= 2 or a.size * columns < 512:  # BLAS would spend its time packing.
+    if rows <= 5 or a.size * columns < 512:  # BLAS would spend its time packing.
         for i in range(rows):
             for k in range(inner):
                 add_scaled(target[i], scale * a[i, k], b[k])
@@ -59,7 +52,7 @@ def add_product(target: Array, scale: float, a: Array, b: Array) -> None:
 def add_inner_products(target: Array, a: Array, b: Array) -> None:
     """target += a @ b.T."""
     (rows, inner), columns = a.shape, len(b)
-    if rows <= 2 or a.size * columns < 512:
+    if rows <= 5 or a.size * columns < 512:
         for i in range(rows):
             for j in range(columns):
                 target[i, j] += dot(a[i], b[j])
@@ -103,12 +96,13 @@ def gram(a: Array, of_rows: bool) -> Array:
 def cholesky(a: Array) -> None:
     """Overwrite a symmetric matrix with its lower Cholesky factor."""
     size = len(a)
-    failed = size > 0 and fortran("dpotrf", (_U, size, a, size, 0)) != 0
+    # LAPACK is faster on this triangle, by more than the transpose costs.
+    failed = size > 0 and fortran("dpotrf", (_L, size, a, size, 0)) != 0
     if failed or (size > 0 and not a[-1, -1] < math.inf):
         raise FloatingPointError("a matrix is not positive definite in double precision")
     for i in range(size):
         for j in range(i + 1, size):
-            a[i, j] = 0.0
+            a[j, i], a[i, j] = a[i, j], 0.0
 
 
 @inner_kernel

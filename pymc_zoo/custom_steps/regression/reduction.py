@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from pymc_zoo.kernels.jit import Array
+from pymc_zoo.kernels.vectors import aligned_zeros
 
 _LARGEST_STORED_GRAM = 1500
-_LANES = 8  # Rows of zeros fill the last vector register, and change nothing else.
 
 
 class Reduction:
@@ -75,6 +75,6 @@ class Reduction:
 
 
 def _transposed(matrix: Array) -> Array:
-    padded = np.zeros((matrix.shape[1], -(-len(matrix) // _LANES) * _LANES))
+    padded = aligned_zeros(*matrix.T.shape)  # Rows of zeros in the data change nothing.
     padded[:, : len(matrix)] = matrix.T
     return padded

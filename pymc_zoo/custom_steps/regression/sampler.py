@@ -16,6 +16,7 @@ from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression.imputation import impute
 from pymc_zoo.kernels.regression.state import SCALE, Data, Moves, Scales, State
 from pymc_zoo.kernels.regression.sweep import Draws, run_chain
+from pymc_zoo.kernels.vectors import aligned_zeros
 
 _EXACT_FIT = 1e-11  # Noise this far below a response's spread is rounding error.
 
@@ -60,7 +61,8 @@ class Sampler:
         local["sd"] = np.exp(local["log_v"] / 2)
         z = np.ascontiguousarray(solve_triangular(factor, rows.T, lower=True).T)
         k = np.zeros(q) if regression.k is None else np.exp(values.read_log(point, regression.k))
-        self.state = State(local, shared, z, factor, k, *np.empty((2, *self.data.Y.shape)))
+        whitened, residual = (aligned_zeros(*self.data.Y.shape) for _ in range(2))
+        self.state = State(local, shared, z, factor, k, whitened, residual)
 
     def run(
         self, rng: np.random.Generator, moves: Moves, sweeps: int, count: int
@@ -105,7 +107,8 @@ class Sampler:
                 self._fill(part, block.local, block.local_power)
                 part["log_v"] = block.local_power * values.read_log(point, block.local.rv)
             if block.shared:
-                part["group"], part["slope"] = groups.index(block.shared.rv), block.slope
+                part["group"] = group = groups.index(block.shared.rv)
+                shared["slope"][group] = block.slope
                 log_shared = values.read_log(point, block.shared.rv)
                 part["origin"] += block.slope * log_shared
                 part["log_v"] += block.shared_power * log_shared

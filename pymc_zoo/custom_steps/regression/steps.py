@@ -177,7 +177,8 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
             tuner.observe(sampler.state, draws, sweeps)
         self.stats = {"sweeps": sweeps}
         self.batch = max(1, _VALUES_IN_A_BATCH // (sampler.state.z.size * sweeps))
-        self.batch = min(self.batch, tuner.draws_in_window or self.batch)
+        if tuner.draws_in_window is not None:
+            self.batch = min(self.batch, tuner.draws_in_window, 25)
         return values
 
 

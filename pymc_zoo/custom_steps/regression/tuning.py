@@ -1,6 +1,8 @@
-"""Choosing a chain's moves: first from the shape of the data, then from its warm-up."""
+"""Choosing a chain's moves: first from the shape of the data, then from its warm-up.
 
-import os
+Every choice leaves the posterior invariant, so the constants here affect speed alone.
+"""
+
 from collections import deque
 
 import numpy as np
@@ -8,21 +10,18 @@ from scipy.stats import rankdata
 
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.kernels.jit import Array
-from pymc_zoo.kernels.regression import laws
+from pymc_zoo.kernels.regression.laws import GAMMA
 from pymc_zoo.kernels.regression.state import Data, Moves, State
 from pymc_zoo.kernels.regression.sweep import Draws
 
-
-def E(k, v):
-    return float(os.environ.get(k, v))
-
-
 _WINDOW_ENDS = (0.1, 0.3, 0.6, 1.0)  # As shares of the warm-up.
-_HISTORY = 400
+_SHORTEST_WINDOW, _LONGEST_HISTORY = 20, 400
+_RANDOM_VISITORS = 30  # Light rows in the working set, besides those that are often heavy.
+_EXCHANGES_A_HEAVY_ROW = 3
+_MARGINAL_ACCEPTANCE = 0.35
 _WATCHED_ROWS = 100
-_TARGET_CORRELATION = 0.3
+_TARGET_CORRELATION = 0.2
 _MOST_SWEEPS = 200
-_MOST_HEAVY_ROWS = 100
 
 
 def conditional_moves(regression: Regression) -> Moves:
@@ -40,21 +39,48 @@ class Tuner:
     """Holds one chain's `moves`, `visit` chances and `sweeps` a draw, and adapts them."""
 
     def __init__(self, regression: Regression, data: Data, state: State, warmup: int) -> None:
-        (self._p, q), self._n = state.z.shape, data.rows
-        local = state.local
-        self._conditional = conditional_moves(regression)
+        local, (self._p, q), self._n = state.local, state.z.shape, data.rows
         self._one_scale = len(state.shared) == 1 and bool((local["group"] == 0).all())
-        self._light_tails = bool(((local["law"] == laws.GAMMA) & (local["power"] > 0)).all())
+        self._light_tails = bool(((local["law"] == GAMMA) & (local["power"] > 0)).all())
         laplace = (local["power"] == 1) & (local["shape"][:, 0] == (q + 1) / 2)
         self._laplace = self._light_tails and self._one_scale and bool(laplace.all())
-        self._signal = E("HEAVY", 3) / np.sqrt(q)  # About where a row's data outweigh its prior.
+        self._signal = 5 / q**0.5  # The v above which a row's data clearly outweigh its prior.
         self._ends = [round(share * warmup) for share in _WINDOW_ENDS]
-        self._history: deque[Array] = deque(maxlen=_HISTORY)
-        self._seen = self._exchanges = self._passes = 0
-        self.visit = np.full(self._p, min(1.0, E("BASE", 30) / self._p))
+        self._history: deque[Array] = deque(maxlen=_LONGEST_HISTORY)
+        self._seen = self._exchanges = self._sweeps_made = 0
+
+        self.visit = np.full(self._p, min(1.0, _RANDOM_VISITORS / self._p))
         self.sweeps = 1
-        dense = self._light_tails and self._one_scale
-        self.moves = self._choose(dense, self._signal, offers=4, step=0.5)
+        self._base = conditional_moves(regression)._replace(
+            heavy=self._signal, faint=self._signal / 15, exchange=8, marginal_step=0.5
+        )
+        self._dense = self._light_tails and self._one_scale
+
+    @property
+    def moves(self) -> Moves:
+        moves = self._base
+        if not moves.coefficients:
+            return moves
+        if not moves.local:
+            return moves._replace(blocked=True)
+        if self._light_tails and (self._dense or self._p <= self._n):
+            # No row is ever "off", so there is nothing for the row moves to jump between.
+            plenty_of_data = self._laplace and self._p < 0.3 * self._n
+            return moves._replace(
+                blocked=True,
+                shared=moves.shared and not self._laplace,
+                laplace=self._laplace,
+                antithetic=plenty_of_data,
+                marginal=2 * (self._one_scale and not plenty_of_data),
+            )
+        return moves._replace(
+            blocked=True,
+            rows=1 if not moves.shared else 2 if self._dense else 4,
+            collapsed=not self._light_tails,
+            block_all=self._dense or self._p <= 20,
+            marginal=3 * (self._dense and self._one_scale),
+            marginal_grip=0.1 / moves.heavy,
+        )
 
     @property
     def draws_in_window(self) -> int | None:
@@ -63,71 +89,65 @@ class Tuner:
 
     def observe(self, state: State, draws: Draws, sweeps: int) -> None:
         """Take in warm-up draws, which must not cross the end of a window."""
-        ends_window = self.draws_in_window == len(draws.k)
-        self._seen += len(draws.k)
-        self._exchanges += state.local["exchanges"].sum()
-        self._passes += len(draws.k) * sweeps * self.moves.collapsed
+        count = len(draws.k)
+        ends_window = self.draws_in_window == count
+        self._seen += count
+        self._sweeps_made += count * sweeps
+        self._exchanges += state.local["accepted"].sum()
+        if offered := count * sweeps * self.moves.marginal:
+            surplus = state.shared["accepted"][0] - _MARGINAL_ACCEPTANCE * offered
+            step = self._base.marginal_step * float(np.exp(2 * surplus / (offered + 20)))
+            self._base = self._base._replace(marginal_step=step)
+
         first = draws.coefficients[:, :, 0] * np.exp(draws.log_v / 2)
         noise = np.diagonal(draws.factor, axis1=1, axis2=2)
         self._history.extend(np.hstack([draws.log_v, first, draws.log_shared, noise]))
-        if ends_window and len(self._history) >= 20:
-            history = np.array(self._history)
-            self._adapt_moves(history[len(history) // 3 :, : self._p])
-            self._adapt_sweeps(history[len(history) // 8 :])
+        if ends_window and len(self._history) >= _SHORTEST_WINDOW:
+            settled = np.array(self._history)[len(self._history) // 6 :]
+            log_v, coefficients, others = np.split(settled, [self._p, 2 * self._p], axis=1)
+            self._adapt_moves(log_v)
+            self._adapt_sweeps(log_v, coefficients, others)
             self._history.clear()
 
-    def _choose(self, dense: bool, heavy: float, offers: int, step: float) -> Moves:
-        moves = self._conditional
-        if not moves.coefficients:
-            return moves
-        moves = moves._replace(blocked=True, heavy=heavy, marginal_step=step)
-        if not moves.local:
-            return moves
-        if self._light_tails and (dense or self._p <= self._n):
-            cheap_suffices = self._laplace and self._p < E("MP", 0.3) * self._n
-            return moves._replace(
-                shared=moves.shared and not self._laplace,
-                laplace=self._laplace,
-                marginal=int(E("MARG", 2)) * (self._one_scale and not cheap_suffices),
-            )
-        block_all = dense or self._p <= E("ALL", 40)
-        return moves._replace(
-            rows=int(E("ROWS", 1)) if moves.shared else 1,
-            collapsed=0 if self._light_tails else int(E("PASSES", 2)),
-            exchange=offers,
-            block_all=block_all,
-            marginal=int(E("MARGH", 2)) * (block_all and self._one_scale),
-        )
-
     def _adapt_moves(self, log_v: Array) -> None:
-        most_heavy = min(max(self._n * E("CAP", 0.5), 20), _MOST_HEAVY_ROWS)
-        signals = (log_v > np.log(self._signal)).sum(axis=1).mean()
-        heavy = self._signal
-        if signals > most_heavy:
-            heavy = float(np.exp(np.quantile(log_v, 1 - most_heavy / self._p)))
+        # Collapsed moves cost the cube of the heavy count, so past a limit the bar is raised.
+        limit = np.clip(0.4 * self._n, 20, 100)
+        heavy, signals = self._signal, (log_v > np.log(self._signal)).sum(axis=1).mean()
+        if signals > limit:
+            heavy = float(np.exp(np.quantile(log_v, 1 - limit / self._p)))
+        if self._light_tails:
+            self._dense = bool(signals > limit / 4)
+        else:
+            self._dense = heavy > self._signal * (1 if self._one_scale else 5)
         share_heavy = (log_v > np.log(heavy)).mean(axis=0)
-        self.visit = np.minimum(1.0, E("BASE", 30) / self._p + E("GAIN", 2) * share_heavy)
+        self.visit = np.minimum(1.0, _RANDOM_VISITORS / self._p + 1.5 * share_heavy)
 
-        # An accepted exchange costs as much as a hundred offers.
-        wanted = E("EX", 0.5) * share_heavy.sum() * self._passes
-        offers = self.moves.exchange * min(4.0, (wanted + 1) / (self._exchanges + 1))
-        self._exchanges = self._passes = 0
-        self.moves = self._choose(
-            dense=signals > (most_heavy / 4 if self._light_tails else most_heavy),
+        wanted = _EXCHANGES_A_HEAVY_ROW * share_heavy.sum() * self._sweeps_made
+        offers = self._base.exchange * min(4.0, (wanted + 1) / (self._exchanges + 1))
+        self._exchanges = self._sweeps_made = 0
+
+        # How far the heaviest rows move with the bulk.
+        covariance = np.cov(log_v.mean(axis=1), np.sort(log_v, axis=1)[:, -5:].mean(axis=1))
+        follow = np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-12), 0, 1)
+        self._base = self._base._replace(
             heavy=heavy,
-            offers=int(np.clip(offers, 1, E("OFFERS", 100))),
-            step=float(E("STEP", 2) * np.std(np.logaddexp.reduce(log_v, axis=1))),
+            exchange=int(np.clip(offers, 1, 100)),
+            marginal_follow=1.0 if self._light_tails else float(follow),
         )
 
-    def _adapt_sweeps(self, history: Array) -> None:
-        log_v, coefficients, others = np.split(history, [self._p, 2 * self._p], axis=1)
+    def _adapt_sweeps(self, log_v: Array, coefficients: Array, others: Array) -> None:
+        """Extrapolate from the worst correlation between nearby draws."""
         watched = np.argsort(log_v.mean(axis=0))[-_WATCHED_ROWS:]
-        ranks = rankdata(np.hstack([log_v[:, watched], coefficients[:, watched], others]), axis=0)
-        ranks -= ranks.mean(axis=0)
-        spread = (ranks**2).sum(axis=0)
-        lagged = (ranks[1:] * ranks[:-1]).sum(axis=0)[spread > 0] / spread[spread > 0]
-        worst = np.clip(lagged.max() - 1.5 / np.sqrt(len(ranks)), 0.05, 0.98)
-        needed = self.sweeps * np.log(_TARGET_CORRELATION) / np.log(worst)
+        folded = abs(others - np.median(others, axis=0))  # Reflections leave this as it was.
+        series = np.hstack([log_v[:, watched], coefficients[:, watched], others, folded])
+        ranks = rankdata(series, axis=0) - (len(series) + 1) / 2
+        ranks /= np.sqrt((ranks**2).sum(axis=0) + 1)
+        noise, needed = 1.5 / np.sqrt(len(ranks)), self.sweeps / 2
+        for lag in range(1, 5):  # Rare switches between modes show only at the longer lags.
+            worst = min((ranks[lag:] * ranks[:-lag]).sum(axis=0).max() - noise, 0.98)
+            if worst < 1.5 * noise:
+                break
+            needed = max(needed, self.sweeps * lag * np.log(_TARGET_CORRELATION) / np.log(worst))
         if self.draws_in_window is not None:
-            needed /= 2  # Cheaper, and the correlation stands clear of its noise.
+            needed /= 2.5  # Cheaper, and the correlation stands clear of its noise.
         self.sweeps = int(np.clip(round(needed), 1, _MOST_SWEEPS))

@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from pymc_zoo.kernels.jit import Array, Indices, inner_kernel, kernel
-from pymc_zoo.kernels.linalg import add_product, dot, inner_products
+from pymc_zoo.kernels.linalg import add_product, inner_products
 from pymc_zoo.kernels.regression.design import column_gram, columns
 from pymc_zoo.kernels.regression.laws import FIXED, log_prior
 from pymc_zoo.kernels.regression.rows import draw_row, jump
 from pymc_zoo.kernels.regression.state import Data, Moves, Scales, State
-from pymc_zoo.kernels.regression.tableau import Tableau, read_row, write_row
+from pymc_zoo.kernels.regression.tableau import Tableau, read_row, start_tableau, write_row
+from pymc_zoo.kernels.vectors import dot
 
 _LARGEST_WORKING_SET = 600
 _RESOLVED = 1e-10  # A column with less than this outside the others' span is lost in rounding.
@@ -30,16 +31,17 @@ def _collapse_rows(
     z: Array,
     heavy: float,
 ) -> None:
+    """Update each member in turn, and leave it integrated out for the rest if it is heavy."""
     for k in range(len(members)):
         j, row = members[k], local[members[k]]
-        s, log_v = max(read_row(tableau, k), 0.0), row.log_v
+        s = max(read_row(tableau, k), 0.0)
         if s > _RESOLVED and row.law != FIXED:
             energy = dot(tableau.score, tableau.score)
             jump(rng, row, s, energy, len(tableau.score), heavy, row.visit)
         if row.sd**2 <= heavy:
             draw_row(rng, z[j], row.sd, s, tableau.score)
             write_row(tableau, k, s, 0.0, row.sd, z[j])
-        elif row.log_v != log_v or not tableau.precision[k]:
+        else:
             write_row(tableau, k, s, row.sd**2, row.sd, z[j])
 
 
@@ -111,7 +113,7 @@ def _exchange_rows(
                 write_row(tableau, on, read_row(tableau, on), 0.0, giver.sd, light)
                 write_row(tableau, off, read_row(tableau, off), taker.sd**2, taker.sd, light)
                 seats[first], seats[second] = off, on
-                giver.exchanges += 1
+                giver.accepted += 1
 
 
 @kernel
@@ -131,15 +133,12 @@ def update_collapsed(rng: np.random.Generator, data: Data, state: State, moves: 
     for k in range(size):
         for c in range(q):
             held[k, c] = change[c, k] = local[members[k]].sd * z[members[k], c]
-    right = inner_products(state.residual, X)
-    matrix = column_gram(data.gram, X, members)
-    tableau = Tableau(matrix, right, np.zeros(size), held, np.empty(q), np.empty(size))
+    tableau = start_tableau(
+        column_gram(data.gram, X, members), inner_products(state.residual, X), held
+    )
 
-    seats = np.zeros(size, np.int64)
-    for _ in range(moves.collapsed):
-        _collapse_rows(rng, tableau, members, local, z, moves.heavy)
-        if moves.exchange:
-            _exchange_rows(rng, tableau, members, local, z, seats, moves.exchange)
+    _collapse_rows(rng, tableau, members, local, z, moves.heavy)
+    _exchange_rows(rng, tableau, members, local, z, np.zeros(size, np.int64), moves.exchange)
 
     for k in range(size):
         for c in range(q):

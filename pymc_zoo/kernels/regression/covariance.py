@@ -6,10 +6,8 @@ from pymc_zoo.kernels.half_normal import draw_modified_half_normal
 from pymc_zoo.kernels.jit import Array, kernel
 from pymc_zoo.kernels.linalg import (
     add_inner_products,
-    add_scaled,
     cholesky,
     copy_scaled,
-    dot,
     gram,
     inner_products,
     product,
@@ -18,6 +16,7 @@ from pymc_zoo.kernels.linalg import (
 )
 from pymc_zoo.kernels.regression.design import recompute_residual
 from pymc_zoo.kernels.regression.state import Data, State
+from pymc_zoo.kernels.vectors import add_scaled, dot
 
 
 @kernel

@@ -20,9 +20,11 @@ def columns(X: Array, members: Indices) -> Array:
 
 @kernel
 def column_gram(stored: Array, chosen: Array, members: Indices) -> Array:
-    """The inner products of the members' columns, looked up if X'X is stored."""
+    """The inner products of the members' columns, looked up if X'X is stored. Read-only."""
     if not len(stored):
         return gram(chosen, True)
+    if len(members) == len(stored):
+        return stored
     result = np.empty((len(members), len(members)))
     for i in range(len(members)):
         for k in range(len(members)):

@@ -7,9 +7,9 @@ import numpy as np
 from pymc_zoo.kernels.gig import draw_gig
 from pymc_zoo.kernels.half_normal import draw_modified_half_normal
 from pymc_zoo.kernels.jit import Array, inner_kernel
-from pymc_zoo.kernels.linalg import dot
 from pymc_zoo.kernels.regression.laws import BETA_PRIME, FIXED, GAMMA, GDP, log_prior
 from pymc_zoo.kernels.regression.state import Scale, Scales
+from pymc_zoo.kernels.vectors import dot
 
 
 @inner_kernel

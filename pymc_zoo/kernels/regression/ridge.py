@@ -11,8 +11,8 @@ import numpy as np
 from pymc_zoo.kernels.jit import Array, kernel
 from pymc_zoo.kernels.linalg import (
     add_inner_products,
+    add_matrix,
     add_product,
-    add_scaled,
     cholesky,
     copy_scaled,
     fill_normal,
@@ -39,20 +39,18 @@ def wide_gram(X: Array, sd: Array) -> Array:
 
 
 @kernel
-def factorise(X: Array, sd: Array, products: Array, stretch: float) -> Ridge:
-    """The ridge with all sd stretched. `products` is X'X if h <= n, otherwise D D'."""
-    size, stretched = len(products), np.empty(len(sd))
-    copy_scaled(stretched, stretch, sd)
-    factor = np.empty((size, size))
+def factorise(X: Array, sd: Array, products: Array) -> Ridge:
+    """`products` is X'X if h <= n, otherwise D D'."""
+    size, factor = len(products), np.empty(products.shape)
     for i in range(size):
         if size == len(X):
             for k in range(size):
-                factor[i, k] = products[i, k] * stretched[i] * stretched[k]
+                factor[i, k] = products[i, k] * sd[i] * sd[k]
         else:
-            copy_scaled(factor[i], stretch**2, products[i])
+            copy_scaled(factor[i], 1.0, products[i])
         factor[i, i] += 1
     cholesky(factor)
-    return Ridge(X, stretched, factor)
+    return Ridge(X, sd, factor)
 
 
 @kernel
@@ -81,31 +79,26 @@ def ridge_mean(ridge: Ridge, targets: Array) -> Array:
 
 
 @kernel
-def ridge_scatter(ridge: Ridge, Y: Array) -> tuple[Array, Array]:
-    """Y' M^-1 Y, as a sum of squares so that a close fit loses no digits, and M^-1 Y."""
+def ridge_scatter(ridge: Ridge, Y: Array) -> tuple[Array, Array, Array]:
+    """Y' M^-1 Y, as a sum of squares so that a close fit loses no digits; M^-1 Y; the mean."""
     z, residual = ridge_mean(ridge, Y), Y.copy()
     subtract_fit(ridge, z, residual)
     scatter = inner_products(residual, residual)
     add_inner_products(scatter, z, z)
-    return scatter, residual
+    return scatter, residual, z
 
 
 @kernel
-def draw_ridge(rng: np.random.Generator, ridge: Ridge, targets: Array) -> Array:
-    """Draw z ~ N(ridge mean, (I + D'D)^-1) for each response."""
-    z = np.empty((len(targets), len(ridge.X)))
+def draw_ridge_noise(rng: np.random.Generator, ridge: Ridge, q: int) -> Array:
+    """Draw q vectors from N(0, (I + D'D)^-1)."""
+    z = np.empty((q, len(ridge.X)))
     fill_normal(rng, z)
     if len(ridge.factor) == len(ridge.X):
         solve_rows_transposed(ridge.factor, z)
-        shift = ridge_mean(ridge, targets)
     else:
         # Correct a prior draw by its simulated data (Bhattacharya et al. 2016, Biometrika 103).
-        misfit = np.empty(targets.shape)
+        misfit = np.empty((q, ridge.X.shape[1]))
         fill_normal(rng, misfit)
-        for c in range(len(z)):
-            add_scaled(misfit[c], 1.0, targets[c])
         subtract_fit(ridge, z, misfit)
-        shift = ridge_mean(ridge, misfit)
-    for c in range(len(z)):
-        add_scaled(z[c], 1.0, shift[c])
+        add_matrix(z, 1.0, ridge_mean(ridge, misfit))
     return z

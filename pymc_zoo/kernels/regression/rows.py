@@ -5,18 +5,16 @@ import math
 import numpy as np
 
 from pymc_zoo.kernels.jit import Array, inner_kernel
-from pymc_zoo.kernels.linalg import add_scaled, dot
 from pymc_zoo.kernels.regression.laws import (
     COMPILED,
     FIXED,
     draw_logistic,
-    log_add,
     log_prior,
     log_stand_in,
-    logistic_log_density,
     propose_from_prior,
 )
 from pymc_zoo.kernels.regression.state import Scale, Scales
+from pymc_zoo.kernels.vectors import add_scaled, dot
 
 
 @inner_kernel
@@ -26,9 +24,9 @@ def log_evidence(v: float, s: float, energy: float, q: int) -> float:
 
 
 @inner_kernel
-def _step_from_prior(rng: np.random.Generator, row: Scale, s: float, energy: float, q: int) -> None:
-    log_v = propose_from_prior(rng, row)
-    sd = math.exp(log_v / 2)
+def _offer(rng: np.random.Generator, row: Scale, log_v: float, energy: float, q: int) -> None:
+    """A Metropolis step to a value proposed from the prior."""
+    sd, s = math.exp(log_v / 2), row.norm
     old, new = 1 + row.sd**2 * s, 1 + sd**2 * s
     gain = (energy * (sd**2 - row.sd**2) / (old * new) - q * math.log(new / old)) / 2
     if row.law == COMPILED:
@@ -62,12 +60,12 @@ def jump(
             log_v = draw_logistic(rng, centre, spread) if on else propose_from_prior(rng, row)
         sd, prior = math.exp(log_v / 2), log_prior(row, log_v)
         off = log_stand_in(row, log_v) if row.law == COMPILED else prior
-        proposal = log_add(
-            off, logistic_log_density(log_v, centre, spread) + math.log(abs(row.power))
-        )
-        weight = prior + log_evidence(sd**2, s, energy, q) - proposal
-        if visit < 1 and sd**2 <= heavy:
-            weight += math.log(visit)
+        distance = abs(log_v - centre) / spread
+        slab_height = abs(row.power) / spread / (1 + math.exp(-distance)) ** 2
+        top = max(off, -distance)  # Keeps the mixture's density in range.
+        mixture = math.exp(off - top) + slab_height * math.exp(-distance - top)
+        tilt = visit if sd**2 <= heavy else 1.0
+        weight = prior - top + math.log(tilt / mixture) + log_evidence(sd**2, s, energy, q)
         if not attempt:
             held = weight
         elif weight - held > -rng.standard_exponential():
@@ -84,22 +82,36 @@ def draw_row(rng: np.random.Generator, z: Array, sd: float, s: float, score: Arr
 
 @inner_kernel
 def update_rows(
-    rng: np.random.Generator, X: Array, local: Scales, z: Array, residual: Array, work: Array
+    rng: np.random.Generator,
+    X: Array,
+    local: Scales,
+    z: Array,
+    residual: Array,
+    log_faint: float,
+    work: Array,
 ) -> None:
-    """Make the row move on every row, in O(n p q). `work` is (2, q)."""
+    """Make the row move on every row, in O(n p q). `work` is (2, q).
+
+    A finite `log_faint` makes a quick pass: every proposal is from the prior, and a row whose
+    log v would stay below it is passed over.
+    """
     q, score, before = len(residual), work[0], work[1]
     notable = q + 2 * math.sqrt(2 * q)  # Two standard deviations above pure noise.
     for j in range(len(local)):
         row, energy = local[j], 0.0
+        proposal = row.log_v if row.law == FIXED else propose_from_prior(rng, row)
+        if max(proposal, row.log_v) < log_faint:
+            continue
         for c in range(q):
             before[c] = row.sd * z[j, c]
             score[c] = dot(X[j], residual[c]) + row.norm * before[c]
             energy += score[c] ** 2
-        if row.law != FIXED:
-            if energy > notable:
-                jump(rng, row, row.norm, energy, q, 0.0, 1.0)
-            else:
-                _step_from_prior(rng, row, row.norm, energy, q)
+        if row.law == FIXED:
+            pass
+        elif energy > notable and log_faint == -math.inf:
+            jump(rng, row, row.norm, energy, q, 0.0, 1.0)
+        else:
+            _offer(rng, row, proposal, energy, q)
         draw_row(rng, z[j], row.sd, row.norm, score)
         for c in range(q):
             add_scaled(residual[c], before[c] - row.sd * z[j, c], X[j])

@@ -10,10 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_zoo.kernels.jit import Array, Indices, inner_kernel, kernel
-from pymc_zoo.kernels.linalg import add_scaled, dot
+from pymc_zoo.kernels.linalg import add_matrix
 from pymc_zoo.kernels.regression.design import fit_of_others
 from pymc_zoo.kernels.regression.laws import log_prior, set_variance
 from pymc_zoo.kernels.regression.state import Data, Scale, Scales, State
+from pymc_zoo.kernels.vectors import dot
+
+_REFLECTED_SHARE = 0.85
+_HALVINGS = 6
 
 
 class _Target(NamedTuple):
@@ -23,27 +27,50 @@ class _Target(NamedTuple):
     """
 
     shared: Scale
+    group: int
     local: Scales
     held: Indices
-    slope: float
     terms: tuple[float, float, float, float]
 
 
 @inner_kernel
 def _log_density(target: _Target, shift: float) -> float:
     a, b, c, d = target.terms
-    drift = target.slope * shift
+    drift = target.shared.slope * shift
     r = math.exp(drift / 2)
     total = log_prior(target.shared, target.shared.log_v + shift) + a * drift / 2
     total += b * (r - 1) + c * (r**2 - 1) + d * (1 / r - 1)
     for j in target.held:
-        total += log_prior(target.local[j], target.local[j].log_v - drift)
+        if target.local[j].group == target.group:
+            total += log_prior(target.local[j], target.local[j].log_v - drift)
     return total
 
 
 @inner_kernel
+def _reflect(target: _Target, level: float, low: float, high: float) -> float:
+    """Neal's overrelaxed step: mirror 0 in the middle of the slice, whose ends bisection finds."""
+    width, halvings = 1.0, _HALVINGS
+    if high - low < 1.1:
+        while halvings and _log_density(target, (low + high) / 2) <= level:
+            low, high = (low + width / 2, high) if low + high < 0 else (low, high - width / 2)
+            width, halvings = width / 2, halvings - 1
+    left, right = low, high
+    for _ in range(halvings):
+        width /= 2
+        if _log_density(target, left + width) <= level:
+            left += width
+        if _log_density(target, right - width) <= level:
+            right -= width
+    shift = left + right
+    return shift if low <= shift <= high and _log_density(target, shift) > level else 0.0
+
+
+@inner_kernel
 def _draw_shift(rng: np.random.Generator, target: _Target) -> float:
-    """One slice-sampling step from 0 (Neal 2003, Annals of Statistics 31:705-767)."""
+    """One slice-sampling step from 0 (Neal 2003, Annals of Statistics 31:705-767).
+
+    The conditional is much narrower than the marginal, so crossing it beats drawing from it.
+    """
     level = _log_density(target, 0.0) - rng.standard_exponential()
     if not math.isfinite(level):
         raise FloatingPointError("the global scale has zero or undefined density")
@@ -53,6 +80,8 @@ def _draw_shift(rng: np.random.Generator, target: _Target) -> float:
         low -= 1
     while _log_density(target, high) > level:
         high += 1
+    if rng.random() < _REFLECTED_SHARE:
+        return _reflect(target, level, low, high)
     while True:
         shift = low + (high - low) * rng.random()
         if _log_density(target, shift) >= level:
@@ -64,47 +93,52 @@ def _draw_shift(rng: np.random.Generator, target: _Target) -> float:
 def shift_shared(local: Scales, shared: Scales, group: int, shift: float, held: Indices) -> None:
     """Move a global scale, and with it the v of its rows outside `held` (ascending)."""
     set_variance(shared[group], shared[group].log_v + shift)
-    passed, stretch = 0, 0.0
+    passed, drift = 0, shared[group].slope * shift
+    stretch = math.exp(drift / 2)
     for j in range(len(local)):
         row, is_held = local[j], passed < len(held) and held[passed] == j
         passed += is_held
         if row.group == group:
-            row.origin += row.slope * shift
+            row.origin += drift
             if not is_held:
-                stretch = stretch or math.exp(row.slope * shift / 2)
-                row.log_v += row.slope * shift
+                row.log_v += drift
                 row.sd *= stretch
+
+
+@kernel
+def split_rows(
+    rng: np.random.Generator, local: Scales, group: int, grip: float
+) -> tuple[Indices, float]:
+    """Hold each row of the group with chance 1 - exp(-grip v), and all rows of other groups.
+
+    Returns the held rows, and minus the log of the chance that none of the others is held.
+    """
+    held, count, exposure = np.empty(len(local), np.int64), 0, 0.0
+    for j in range(len(local)):
+        if local[j].group == group and grip * local[j].sd ** 2 < rng.standard_exponential():
+            exposure += grip * local[j].sd ** 2
+        else:
+            held[count] = j
+            count += 1
+    return held[:count], exposure
 
 
 @kernel
 def update_shared(
     rng: np.random.Generator, data: Data, state: State, group: int, grip: float
 ) -> None:
-    """Hold each v_j with chance 1 - exp(-grip v_j); the others follow the scale with z_j fixed."""
-    local = state.local
-    held, fixed = np.empty(len(local), np.int64), np.empty(len(local), np.int64)
-    held_count = fixed_count = 0
-    slope = exposure = 0.0
-    for j in range(len(local)):
-        if local[j].group == group:
-            slope = local[j].slope
-            if grip * local[j].sd ** 2 < rng.standard_exponential():
-                exposure += grip * local[j].sd ** 2
-                continue
-            held[held_count] = j
-            held_count += 1
-        fixed[fixed_count] = j
-        fixed_count += 1
-    fitted = fit_of_others(data, state, fixed[:fixed_count])
+    """Move a global scale. The rows that are not held follow it, with z_j fixed."""
+    local, slope = state.local, state.shared[group].slope
+    held, exposure = split_rows(rng, local, group, grip)
+    fitted = fit_of_others(data, state, held)
     energy = agreement = 0.0
     for c in range(len(fitted)):
         energy += dot(fitted[c], fitted[c])
         agreement += dot(fitted[c], state.residual[c])
     terms = (0.0, agreement + energy, -energy / 2 - exposure, 0.0)
-    shift = _draw_shift(rng, _Target(state.shared[group], local, held[:held_count], slope, terms))
-    shift_shared(local, state.shared, group, shift, fixed[:fixed_count])
-    for c in range(len(fitted)):
-        add_scaled(state.residual[c], -math.expm1(slope * shift / 2), fitted[c])
+    shift = _draw_shift(rng, _Target(state.shared[group], group, local, held, terms))
+    shift_shared(local, state.shared, group, shift, held)
+    add_matrix(state.residual, -math.expm1(slope * shift / 2), fitted)
 
 
 @inner_kernel
@@ -119,5 +153,5 @@ def update_laplace_rate(
     for j in range(len(local)):
         penalty += math.sqrt(2 * dot(z[j], z[j]) * math.exp(local[j].log_v - local[j].origin))
     terms = (-float(z.size), 0.0, 0.0, -penalty)
-    shift = _draw_shift(rng, _Target(shared[0], local, every[:0], local[0].slope, terms))
+    shift = _draw_shift(rng, _Target(shared[0], 0, local, every[:0], terms))
     shift_shared(local, shared, 0, shift, every)

@@ -28,10 +28,10 @@ SCALE = np.dtype(
         ("spread", "f8"),
         ("log_mixing", "f8"),  # The GDP's exponential factor, which is part of origin.
         ("group", "i8"),  # Which global scale moves origin, or -1.
-        ("slope", "f8"),  # d origin / d log(global scale).
+        ("slope", "f8"),  # Of a global scale: d(its rows' origin) / d(its log).
         ("norm", "f8"),  # The squared norm of the row's column of X.
         ("visit", "f8"),  # The chance that the row, while light, joins the collapsed moves.
-        ("exchanges", "i8"),  # A count of those accepted, for tuning.
+        ("accepted", "i8"),  # Exchanges, or marginal moves of a global scale, for tuning.
     ],
     align=True,
 )
@@ -68,17 +68,28 @@ class State(NamedTuple):
 class Moves(NamedTuple):
     """Which moves a sweep makes. Every mix leaves the posterior invariant."""
 
+    # Each variable given all the others.
     coefficients: bool = False
     covariance: bool = False
     covariance_scale: bool = False
-    local: bool = False  # v given B: the GIG update.
-    shared: bool = False  # Each global scale, with the heavier v_j held.
-    blocked: bool = False  # Integrate B out of Sigma's update.
-    rows: int = 0  # Passes of row moves, each followed by the global scales.
-    collapsed: int = 0  # Passes of collapsed moves.
-    exchange: int = 0  # Exchanges offered to each heavy row, in each pass.
-    marginal: int = 0  # Proposals of a global scale with all of B integrated out.
-    marginal_step: float = 1.0
+    local: bool = False
+    shared: bool = False  # Beside row moves, the light rows follow the global scale.
     laplace: bool = False  # The global scale with Laplace variances integrated out.
+
+    # The block of B.
     heavy: float = 1.0  # Rows with v above this are heavy.
     block_all: bool = True  # Otherwise the block is the heavy rows.
+    blocked: bool = False  # Integrate the block out of Sigma's update.
+    antithetic: bool = False  # Needs `block_all`, and no collapsed or marginal moves.
+
+    # Variances with coefficients integrated out.
+    rows: int = 0  # Passes of row moves, each followed by the global scales.
+    faint: float = 0.1  # Quick passes skip rows whose v would stay below this.
+    collapsed: bool = False
+    exchange: int = 0  # Exchanges offered to each heavy row after the collapsed moves.
+
+    # The global scale with all of B integrated out. Needs `block_all`.
+    marginal: int = 0  # Proposals.
+    marginal_step: float = 1.0
+    marginal_follow: float = 1.0  # The share of a step that the heavier rows take.
+    marginal_grip: float = 0.0  # Rows with v above about its reciprocal count as heavier.

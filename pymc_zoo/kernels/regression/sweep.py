@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_zoo.kernels.jit import Array, kernel
+from pymc_zoo.kernels.jit import Array, borrowed, kernel
 from pymc_zoo.kernels.linalg import add_inner_products, copy_scaled
 from pymc_zoo.kernels.regression.block import update_block
 from pymc_zoo.kernels.regression.collapsed import update_collapsed
@@ -17,6 +17,7 @@ from pymc_zoo.kernels.regression.shared import update_laplace_rate, update_share
 from pymc_zoo.kernels.regression.state import Data, Moves, State
 
 _SWEEPS_BETWEEN_REFRESHES = 32
+_SWEEPS_BETWEEN_FULL_PASSES = 4
 
 
 class Draws(NamedTuple):
@@ -34,6 +35,7 @@ def run_chain(
     rng: np.random.Generator, data: Data, state: State, moves: Moves, sweeps: int, draws: Draws
 ) -> None:
     """Make `sweeps` sweeps for each draw."""
+    data, state = borrowed(data), borrowed(state)  # The caller holds them.
     local, shared, z = state.local, state.shared, state.z
     work, every = np.empty((2, z.shape[1])), np.arange(len(z))
     grip = z.shape[1] / 4 if moves.rows else math.inf
@@ -43,9 +45,11 @@ def run_chain(
         for sweep in range(sweeps):
             if (draw * sweeps + sweep) % _SWEEPS_BETWEEN_REFRESHES == 0:
                 recompute_residual(data, state)
-            for _ in range(max(1, moves.rows)):
+            for repeat in range(max(1, moves.rows)):
                 if moves.rows:
-                    update_rows(rng, data.X, local, z, state.residual, work)
+                    thorough = repeat == 0 and sweep % _SWEEPS_BETWEEN_FULL_PASSES == 0
+                    log_faint = -math.inf if thorough else math.log(moves.faint)
+                    update_rows(rng, data.X, local, z, state.residual, log_faint, work)
                 for group in range(len(shared) if moves.shared else 0):
                     update_shared(rng, data, state, group, grip)
             if moves.collapsed:
@@ -58,8 +62,8 @@ def run_chain(
                 update_covariance_scale(rng, data, state)
             if moves.laplace:
                 update_laplace_rate(rng, local, shared, z, every)
-            # Row moves renew v too, so beside them once a draw is enough.
-            if moves.local and (sweep == 0 or moves.laplace or not moves.rows):
+            # After a heavy-rows block, row moves renew v well enough for once a draw to do.
+            if moves.local and (sweep == 0 or moves.block_all or not moves.rows):
                 update_local_variances(rng, local, z)
 
         add_inner_products(draws.coefficients[draw], z, state.factor)

@@ -11,17 +11,32 @@ Any row's marginal likelihood is then read in O(q), and changing a row is one ra
 
 from typing import NamedTuple
 
-from pymc_zoo.kernels.jit import Array, inner_kernel
-from pymc_zoo.kernels.linalg import add_scaled, copy_scaled
+import numpy as np
+
+from pymc_zoo.kernels.jit import Array, inner_kernel, kernel
+from pymc_zoo.kernels.linalg import copy_scaled
+from pymc_zoo.kernels.vectors import add_scaled, aligned_zeros
 
 
 class Tableau(NamedTuple):
-    matrix: Array  # (m, m)
+    matrix: Array  # (m, m), with padded rows like the next.
     right: Array  # (q, m)
     precision: Array  # 1 / v for a row that is integrated out, otherwise 0.
     held: Array  # (m, q): b for a row that is not.
     score: Array  # (q,): x' M^-1 (residual), both without the row last read.
     column: Array  # (m,): scratch.
+
+
+@kernel
+def start_tableau(gram: Array, scores: Array, held: Array) -> Tableau:
+    """Every row held, from X'X and X'(residual)."""
+    size, q = held.shape
+    matrix, right = aligned_zeros(size, size), aligned_zeros(q, size)
+    for k in range(size):
+        add_scaled(matrix[k, :size], 1.0, gram[k])
+    for c in range(q):
+        add_scaled(right[c, :size], 1.0, scores[c])
+    return Tableau(matrix, right, np.zeros(size), held, np.empty(q), aligned_zeros(1, size)[0])
 
 
 @inner_kernel

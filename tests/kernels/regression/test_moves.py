@@ -77,7 +77,7 @@ class Joint:
         if shapes:
             normaliser = special.betaln if code == laws.BETA_PRIME else special.gammaln
             local["log_constant"] = -normaliser(*shapes)
-        local["slope"], local["norm"], local["visit"] = -1, 1, visit
+        shared["slope"], local["norm"], local["visit"] = -1, 1, visit
         local["origin"] = np.linspace(-1, 2, p) - shared["log_v"]
         local["log_v"] = local["origin"] + np.log(draw(rng, p))
         local["sd"] = np.exp(local["log_v"] / 2)
@@ -103,11 +103,11 @@ def statistics(data, state):
     )
 
 
-OFF = Moves(heavy=2.0)
+OFF = Moves(heavy=2.0, faint=1.0, marginal_follow=0.4, marginal_grip=1.0)
 BLOCK = OFF._replace(coefficients=True)
 HEAVY_BLOCK = BLOCK._replace(block_all=False)
 PAPER = BLOCK._replace(covariance=True, covariance_scale=True, local=True, shared=True)
-FUSED = PAPER._replace(blocked=True, rows=1, collapsed=2, exchange=3, block_all=False)
+FUSED = PAPER._replace(blocked=True, rows=1, collapsed=True, exchange=3, block_all=False)
 MOVES = {
     "coefficients": BLOCK,
     "heavy rows": HEAVY_BLOCK,
@@ -117,12 +117,15 @@ MOVES = {
     "covariance with light rows held": HEAVY_BLOCK._replace(covariance=True, blocked=True),
     "local": OFF._replace(local=True),
     "rows": OFF._replace(rows=1),
-    "collapsed": HEAVY_BLOCK._replace(collapsed=2),
-    "exchange": HEAVY_BLOCK._replace(collapsed=2, exchange=3),
+    "collapsed": HEAVY_BLOCK._replace(collapsed=True),
+    "exchange": HEAVY_BLOCK._replace(collapsed=True, exchange=3),
     "global, all held": OFF._replace(shared=True),
     "global, light rows following": OFF._replace(shared=True, rows=1),
     "global, marginal": BLOCK._replace(marginal=2),
-    "global, marginal over Sigma": BLOCK._replace(marginal=2, covariance=True, blocked=True),
+    "global, marginal over Sigma": BLOCK._replace(
+        marginal=2, covariance=True, covariance_scale=True, blocked=True
+    ),
+    "antithetic block": BLOCK._replace(antithetic=True, covariance=True, blocked=True),
     "paper's sweep": PAPER,
     "fused sweep": FUSED,
     "fused sweep, dense": FUSED._replace(block_all=True, marginal=1),
