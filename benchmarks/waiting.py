@@ -21,10 +21,10 @@ pm.sample(model=pmz.models.mbsp(data.X, data.Y), progressbar=False)"""
 
 PARALLEL = """import time, pymc as pm, pymc_zoo as pmz
 from benchmarks.measure import QUIET, load
-with pmz.models.mbsp(*load((150, 1000, 4, 50), None), tau="learn"):
-    for draws, cores in (2, 1), (2000, 1), (2000, 2):
+with pmz.models.mbsp(*load((150, 1000, 4, 50), None)):
+    for draws, cores in (2, 1), (1000, 1), (1000, 2):
         start = time.perf_counter()
-        pm.sample(draws, chains=2, cores=cores, random_seed=1, **QUIET)
+        pm.sample(draws, chains=2, cores=cores, shrinkage_gibbs={"sweeps": 8}, **QUIET)
         print(time.perf_counter() - start)"""
 
 SCALING = """import json, resource, pymc as pm, pymc_zoo as pmz
@@ -53,7 +53,7 @@ def start(data):
     yield {"wait": "`import pymc`", "seconds": bare}
     yield {"wait": "import to a finished toy fit, caches warm", "seconds": warm}
     yield {"wait": "the same with empty caches", "seconds": cold}
-    yield {"wait": "two chains on sim(150, 1000, 4, 50), tau learned, `cores=1`", "seconds": one}
+    yield {"wait": "two chains on sim(150, 1000, 4, 50), 8 sweeps a draw, `cores=1`", "seconds": one}
     yield {"wait": "the same with `cores=2`", "seconds": two}
 
 
