@@ -53,7 +53,10 @@ def start(data):
     yield {"wait": "`import pymc`", "seconds": bare}
     yield {"wait": "import to a finished toy fit, caches warm", "seconds": warm}
     yield {"wait": "the same with empty caches", "seconds": cold}
-    yield {"wait": "two chains on sim(150, 1000, 4, 50), 8 sweeps a draw, `cores=1`", "seconds": one}
+    yield {
+        "wait": "two chains on sim(150, 1000, 4, 50), 8 sweeps a draw, `cores=1`",
+        "seconds": one,
+    }
     yield {"wait": "the same with `cores=2`", "seconds": two}
 
 

@@ -166,7 +166,8 @@ class Sampler:
     def write(self, rng: np.random.Generator, draws: Draws) -> Point:
         """Turn draws in the kernels' form into stacks of value variables."""
         regression, values, terms = self.regression, self._values, self.terms
-        log_v, new = draws.log_v - self.log_norms, {}
+        log_v = draws.log_v - self.log_norms
+        new: Point = {}
         log_shared = dict(
             zip((law.rv for law in regression.shared), draws.log_shared.T, strict=True)
         )
@@ -192,7 +193,8 @@ class Sampler:
 
     def _complete(self, rng: np.random.Generator, rows: Array, sd: Array, factors: Array) -> Point:
         """Draw what the sweep left out: the flat terms, and then the missing cells."""
-        regression, new, start = self.regression, {}, 0
+        regression, start = self.regression, 0
+        new: Point = {}
         normals = rng.standard_normal((len(rows), *self._flat_on_Y.shape))
         flat = self._flat_on_Y - (self.reduction.flat_on_X * sd[:, None, :]) @ rows
         flat += self.reduction.flat_noise(normals) @ factors.mT

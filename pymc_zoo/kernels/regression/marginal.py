@@ -49,8 +49,8 @@ def update_marginally(
     grip = moves.marginal_grip * 10 ** -rng.random()  # Which rows matter is unknown, so vary it.
     heavier, exposure = split_rows(rng, local, 0, grip)
     start, heavier_sd = ridge.sd, np.empty(len(heavier))
-    for k, j in enumerate(heavier):
-        heavier_sd[k] = start[j]
+    for index, j in enumerate(heavier):
+        heavier_sd[index] = start[j]
     wide = len(products) < len(start)
     heavier_products = wide_gram(columns(data.X, heavier), heavier_sd) if wide else products
 

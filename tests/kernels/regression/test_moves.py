@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 import pytest
 from scipy import special
@@ -26,8 +27,14 @@ LAWS = {
     ),
     "student": (laws.GAMMA, (1.0,), -1, lambda g, s: 1 / g.gamma(1.0, size=s)),
     "laplace": (laws.GAMMA, (1.5,), 1, lambda g, s: g.gamma(1.5, size=s)),
+    "compiled": (laws.COMPILED, (1.5,), 1, lambda g, s: g.lognormal(0, 1.5, s)),
     "gdp": (laws.GDP, (2.0,), -2, lambda g, s: g.exponential(2 / g.gamma(2.0, size=s) ** 2)),
 }
+
+
+@numba.cfunc(laws.COMPILED_SIGNATURE)
+def log_normal(x, shape):
+    return -((x / shape[0]) ** 2) / 2 - np.log(shape[0] * np.sqrt(2 * np.pi))
 
 
 @dataclass
@@ -74,6 +81,8 @@ class Joint:
         shared["law"], shared["power"], shared["shape"] = laws.GAMMA, 1, SHARED_SHAPE
         shared["log_v"] = np.log(rng.gamma(SHARED_SHAPE))
         local["law"], local["power"], local["shape"][:, : len(shapes)] = code, power, shapes
+        # A poor stand-in, which the Metropolis correction must make up for.
+        local["address"], local["centre"], local["spread"] = log_normal.address, 1.0, 1.2
         if shapes:
             normaliser = special.betaln if code == laws.BETA_PRIME else special.gammaln
             local["log_constant"] = -normaliser(*shapes)
