@@ -8,7 +8,7 @@ import pymc_zoo as pmz
 if __name__ == "__main__":
     data = pmz.datasets.simulate(n=60, p=200, q=3, active=5, random_seed=1)
     with pmz.models.mbsp(data.X, data.Y):
-        print(pmz.explain().to_string())
+        print(pmz.explain())
         idata = pm.sample(chains=4, random_seed=1)
 
     table = pmz.select(idata)

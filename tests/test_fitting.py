@@ -118,3 +118,8 @@ def test_threads_do_not_change_the_draws():
 def test_a_method_refuses_a_model_that_it_does_not_fit(model, method, cause):
     with pytest.raises(ValueError, match=cause):
         fit(model(), method)
+
+
+def test_an_impossible_start_is_named():
+    with pytest.raises(ValueError, match=r"initial values of .*sigma2"):
+        fit(pmz.models.bayesian_lasso(X, y), initvals={"sigma2": -1.0})

@@ -79,6 +79,7 @@ class GibbsStep(BlockedStep):
             raise ValueError(f"{type(self).__name__} does not fit this model. {cause}.")
         self.variables = [rv for rv in model.free_RVs if rv in plan.updates]
         self.vars = [model.rvs_to_values[rv] for rv in self.variables]
+        self.alone = len(self.variables) == len(model.free_RVs)
         self.rng = np.random.default_rng(rng)
         #: Scalar statistics, named in `stats_dtypes_shapes`, of the latest call of `advance`.
         self.stats: dict[str, Any] = {}
@@ -104,7 +105,7 @@ class GibbsStep(BlockedStep):
         """
 
     @classmethod
-    def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:
+    def competence(cls, var: TensorVariable, has_grad: bool = False) -> Competence:
         # A rule must see a variable's children, but PyMC passes no model here, and under
         # pm.sample(model=...) the model context is missing or is another model's.
         call = _locals_of(assign_step_methods)
@@ -137,8 +138,9 @@ class GibbsStep(BlockedStep):
     def next_batch(self, point: Point) -> dict[str, Array]:
         """Advance the chain as far as one call may: never across the end of warm-up."""
         end = self.warmup if self.made < self.warmup else self.length
-        alone = len(self.vars) == len(point)
-        draws = min(self.batch, end - self.made) if alone else 1
+        if not self.made and (bad := [k for k, x in point.items() if not np.isfinite(x).all()]):
+            raise ValueError(f"The initial values of {bad} are not finite or not in their support.")
+        draws = min(self.batch, end - self.made) if self.alone else 1
         with one_blas_thread():
             values = self.advance(point, draws)
         self.made += draws
@@ -163,6 +165,11 @@ def _locals_of(function: Any) -> dict[str, Any] | None:
     while frame is not None and frame.f_code is not function.__code__:
         frame = frame.f_back
     return None if frame is None else frame.f_locals
+
+
+def last_draw(values: dict[str, Array]) -> Point:
+    """The end of each stack of draws."""
+    return {name: stack[-1, ...] for name, stack in values.items()}
 
 
 def _unstack(values: dict[str, Array]) -> Iterator[Point]:

@@ -7,6 +7,16 @@ from pymc.sampling.mcmc import assign_step_methods
 from pymc_zoo.custom_steps.base import GibbsStep
 
 
+class _Report(pd.DataFrame):
+    """A table that prints its sentences whole."""
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
 def explain(model: pm.Model | None = None) -> pd.DataFrame:
     """Report the step that a bare ``pm.sample()`` gives each free variable, and why.
 
@@ -38,4 +48,4 @@ def explain(model: pm.Model | None = None) -> pd.DataFrame:
         (rv.name, steps[model.rvs_to_values[rv]], details.get(rv, "no Gibbs rule applies"))
         for rv in model.free_RVs
     ]
-    return pd.DataFrame(rows, columns=["variable", "step", "detail"]).set_index("variable")
+    return _Report(pd.DataFrame(rows, columns=["variable", "step", "detail"]).set_index("variable"))

@@ -19,6 +19,7 @@ from pytensor.tensor.shape import SpecifyShape
 
 from pymc_zoo.kernels.jit import Array
 
+_FLOATS = {"float32", "float64"}
 _POWERS = {ps.Sqr: 2.0, ps.Sqrt: 0.5, ps.Reciprocal: -1.0}
 
 
@@ -29,12 +30,13 @@ def op_of(expr: TensorVariable) -> Any:
 
 
 def unwrap(expr: TensorVariable) -> TensorVariable:
-    """Strip names, shape assertions and broadcasts. The result broadcasts to `expr`."""
+    """Strip names, float casts, shape assertions and broadcasts. The result broadcasts to `expr`."""
     op = op_of(expr)
     if isinstance(op, ps.Second):
         return unwrap(expr.owner.inputs[1])
     pads_left = isinstance(op, DimShuffle) and op.is_left_expand_dims
-    if pads_left or isinstance(op, ViewOp | ps.Identity | SpecifyShape | Alloc):
+    rounds = isinstance(op, ps.Cast) and {expr.dtype, expr.owner.inputs[0].dtype} == _FLOATS
+    if pads_left or rounds or isinstance(op, ViewOp | ps.Identity | SpecifyShape | Alloc):
         return unwrap(expr.owner.inputs[0])
     return expr
 
@@ -69,7 +71,7 @@ def summands(expr: TensorVariable) -> list[TensorVariable]:
     if isinstance(op_of(expr), ps.Add):
         return [term for each in expr.owner.inputs for term in summands(each)]
     if isinstance(op_of(expr), ps.Sub):
-        return [*summands(expr.owner.inputs[0]), -expr.owner.inputs[1]]
+        return [*summands(expr.owner.inputs[0]), -expr.owner.inputs[1].astype("float64")]
     return [expr]
 
 

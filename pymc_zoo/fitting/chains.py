@@ -13,7 +13,7 @@ from pymc.sampling.mcmc import get_default_tune_steps
 from rich.progress import Progress
 from xarray import DataTree
 
-from pymc_zoo.custom_steps.base import GibbsStep, Point
+from pymc_zoo.custom_steps.base import GibbsStep, Point, last_draw
 from pymc_zoo.custom_steps.explanation import explain
 from pymc_zoo.custom_steps.memory import require_memory
 from pymc_zoo.custom_steps.threads import one_blas_thread
@@ -64,7 +64,7 @@ def run_chains(
         while step.made < step.length and not abandoned.is_set():
             first = step.made
             values = step.next_batch(point)
-            point = {name: stack[-1, ...] for name, stack in values.items()}
+            point = last_draw(values)
             if first >= warmup:
                 kept = slice(first - warmup, step.made - warmup)
                 with recording:  # A compiled PyTensor function serves one thread at a time.
@@ -92,5 +92,5 @@ def _covering_step(model: pm.Model) -> type[GibbsStep]:
             return step_class
     raise ValueError(
         'method="gibbs" needs one Gibbs step to cover every variable; use pm.sample().\n'
-        + explain(model).to_string()
+        + str(explain(model))
     )

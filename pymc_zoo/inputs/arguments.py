@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from pymc_zoo.inputs.propriety import ROUNDING
 from pymc_zoo.kernels.jit import Array
 
 
@@ -31,7 +32,7 @@ def read_covariance_scale(scale: Any, q: int) -> Array:
     if (np.diag(matrix) > 0).all():
         scales = np.sqrt(np.diag(matrix))
         correlation = matrix / np.outer(scales, scales)
-        if np.allclose(correlation, correlation.T) and linalg.eigvalsh(correlation)[0] > _ROUNDING:
+        if np.allclose(correlation, correlation.T) and linalg.eigvalsh(correlation)[0] > ROUNDING:
             return (matrix + matrix.T) / 2
     raise ValueError("covariance_scale must be symmetric and positive definite.")
 

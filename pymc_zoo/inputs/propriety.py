@@ -12,7 +12,7 @@ from pymc_zoo.kernels.jit import Array
 # A column is explained by others if they leave this share of its spread. It is just above the
 # rounding of float32, and its square is near the limit of a float64 covariance matrix.
 _EXACT = 1e-7
-_ROUNDING = 4 * np.finfo(float).eps
+ROUNDING = 4 * np.finfo(float).eps
 
 
 def column_variances(table: Table, intercept: bool) -> Array:
@@ -35,7 +35,7 @@ def _norms(values: Array) -> Array:
 def _in_tolerances(values: Array, intercept: bool) -> Array:
     """Centre the columns, and scale them so that a residual of norm below 1 counts as zero."""
     centred = _centred(values, intercept)
-    tolerance = _EXACT * _norms(centred) + _ROUNDING * _norms(values)
+    tolerance = _EXACT * _norms(centred) + ROUNDING * _norms(values)
     return centred / np.where(tolerance > 0, tolerance, 1)
 
 

@@ -16,19 +16,17 @@ _TERMS = {
 }
 
 
-def plan_regressions(model: pm.Model, allowed: Variables) -> tuple[list[Regression], Plan]:
-    """The model's regressions, each with as many of the `allowed` variables as is exact."""
-    declined: dict[TensorVariable, str] = {}
-    regressions = _settle(model, model.free_RVs, declined)
-    if not regressions:
-        return [], Plan()
+def plan_regressions(
+    model: pm.Model, allowed: Variables, advise: bool = False
+) -> tuple[list[Regression], Plan]:
+    """The model's regressions, each with as many of the `allowed` variables as is exact.
 
-    # With non-centred values held, NUTS could hardly move the variance of a strong signal.
-    moved = {rv for regression in regressions for rv in regression.moved}
-    for B in (rv for regression in regressions for rv in regression.coefficients):
-        left = sorted(rv.name for rv in free_parents(model, parameters(B)[:1]) - moved)
-        if left:
-            declined[B] = f"it must move together with {', '.join(left)}, which has no Gibbs update"
+    With `advise`, it also declines updates that are exact but would hold NUTS back.
+    """
+    declined: dict[TensorVariable, str] = {}
+    if advise:
+        unrestricted = _settle(model, model.free_RVs, declined)
+        declined |= _better_together(model, unrestricted)
     regressions = _settle(model, allowed, declined)
 
     updates: dict[TensorVariable, str] = {}
@@ -46,6 +44,16 @@ def plan_regressions(model: pm.Model, allowed: Variables) -> tuple[list[Regressi
     return regressions, Plan(
         updates, {rv: why for rv, why in declined.items() if rv not in updates}
     )
+
+
+def _better_together(model: pm.Model, regressions: list[Regression]) -> dict[TensorVariable, str]:
+    """Non-centring helps NUTS only if it moves the coefficients and their variances at once."""
+    moved, declined = {rv for each in regressions for rv in each.moved}, {}
+    for B in (b.rv for each in regressions for b in each.blocks if b.rv in model.free_RVs):
+        family = free_parents(model, [B, parameters(B)[0]])
+        if left := ", ".join(sorted(rv.name for rv in family - moved)):
+            declined |= dict.fromkeys(family & moved, f"it mixes better under NUTS, with {left}")
+    return declined
 
 
 def _settle(

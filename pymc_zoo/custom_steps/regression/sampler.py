@@ -7,7 +7,7 @@ import pymc as pm
 from scipy.linalg import solve_triangular
 
 from pymc_zoo.custom_steps.base import Point
-from pymc_zoo.custom_steps.graph import Expressions
+from pymc_zoo.custom_steps.graph import Expressions, free_parents
 from pymc_zoo.custom_steps.regression.laws import Law
 from pymc_zoo.custom_steps.regression.reduction import Reduction
 from pymc_zoo.custom_steps.regression.structure import Regression
@@ -31,6 +31,8 @@ class Sampler:
         self.expressions = Expressions(model, regression.opaque | observed)
         designs = {"weights", *regression.coefficients, *regression.flats}
         self._design_varies = not designs.isdisjoint(self.expressions.varying)
+        laws = [block.local for block in regression.blocks if block.local]
+        self.shapes_vary = bool(free_parents(model, [x for law in laws for x in law.shapes]))
         self._reduction: Reduction | None = None
         dims = model.named_vars_to_dims.get(getattr(regression.likelihood, "name", None), ())
         self._responses = model.coords.get(dims[1]) if len(dims) == 2 else None
@@ -220,6 +222,6 @@ class Sampler:
             name = self._responses[exact[0]] if self._responses else int(exact[0])
             raise ValueError(
                 f"Response {name!r} is an exact linear function of the predictors or of other "
-                "responses: its noise variance collapses to zero, and the posterior is improper. "
-                "Drop it, or fix the scale of the covariance prior."
+                "responses, or too close to one for double precision: its noise variance "
+                "collapses. Drop it, or any duplicate predictors, or bound the noise by its prior."
             )

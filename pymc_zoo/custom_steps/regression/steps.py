@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from pymc_zoo.custom_steps.base import GibbsStep, Plan, Point
+from pymc_zoo.custom_steps.base import GibbsStep, Plan, Point, last_draw
 from pymc_zoo.custom_steps.regression.planner import plan_regressions
 from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
@@ -21,6 +21,8 @@ _VALUES_IN_A_BATCH = 200_000
 
 class _RegressionStep(GibbsStep):
     """Runs the regression kernels on the variables that play the step's `roles`."""
+
+    advises = False
 
     def __init__(self, vars: Any = None, **kwargs: Any) -> None:
         super().__init__(vars, **kwargs)
@@ -37,8 +39,13 @@ class _RegressionStep(GibbsStep):
 
     @classmethod
     def plan(cls, model: pm.Model, allowed: Collection[TensorVariable]) -> Plan:
-        regressions, whole = plan_regressions(model, model.free_RVs)
-        own = [rv for each in regressions for rv in cls.roles(each) if rv in allowed]
+        regressions, whole = plan_regressions(model, model.free_RVs, cls.advises)
+        own = [
+            rv
+            for each in regressions
+            for rv in cls.roles(each)
+            if rv in allowed and rv in whole.updates
+        ]
         if own and set(own) != set(whole.updates):
             return Plan(plan_regressions(model, own)[1].updates, whole.declined)
         return whole if own else Plan(declined=whole.declined)
@@ -54,13 +61,13 @@ class _RegressionStep(GibbsStep):
         for _ in range(draws // count):
             parts.append({})
             for sampler in self._samplers:
-                sampler.load(point)
-                parts[-1] |= self.sample(sampler, count)
-                point = point | {name: stack[-1, ...] for name, stack in parts[-1].items()}
+                parts[-1] |= self.sample(sampler, point, count)
+                point = point | last_draw(parts[-1])
         return _joined(parts)
 
-    def sample(self, sampler: Sampler, count: int) -> Point:
-        """Draw from the loaded sampler."""
+    def sample(self, sampler: Sampler, point: Point, count: int) -> Point:
+        """Draw `count` times from one regression."""
+        sampler.load(point)
         return sampler.run(self.rng, conditional_moves(sampler.regression), 1, count)[0]
 
 
@@ -150,6 +157,7 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
     name = "shrinkage_gibbs"
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"sweeps": (np.int64, [])}
     default_tune_steps = 500
+    advises = True
 
     def __init__(self, vars: Any = None, *, sweeps: int | None = None, **kwargs: Any) -> None:
         if sweeps is not None and not (isinstance(sweeps, int | np.integer) and sweeps >= 1):
@@ -162,19 +170,22 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
         self._tuners: dict[Sampler, Tuner] = {}
         self.batch = 1
 
-    def sample(self, sampler: Sampler, count: int) -> Point:
+    def sample(self, sampler: Sampler, point: Point, count: int) -> Point:
+        sampler.load(point)
         if sampler not in self._tuners:
-            self._tuners[sampler] = Tuner(
-                sampler.regression, sampler.data, sampler.state, self.warmup
-            )
+            self._tuners[sampler] = Tuner(sampler, self.warmup, self.alone)
             if self.warmup and sampler.regression.coefficients:
                 _disperse(self.rng, sampler.state)
         tuner = self._tuners[sampler]
         sweeps = self.sweeps or tuner.sweeps
-        sampler.state.local["visit"] = tuner.visit
-        values, draws = sampler.run(self.rng, tuner.moves, sweeps, count)
+        rounds = sweeps if sampler.imputes else 1  # Imputing changes the kernels' data.
+        for left in reversed(range(rounds)):
+            sampler.state.local["visit"] = tuner.visit
+            values, draws = sampler.run(self.rng, tuner.moves, sweeps // rounds, count)
+            if left:
+                sampler.load(point | last_draw(values))
         if tuner.draws_in_window is not None:
-            tuner.observe(sampler.state, draws, sweeps)
+            tuner.observe(sampler.state, draws, sweeps // rounds)
         self.stats = {"sweeps": sweeps}
         self.batch = max(1, _VALUES_IN_A_BATCH // (sampler.state.z.size * sweeps))
         if tuner.draws_in_window is not None:

@@ -211,7 +211,8 @@ def _weights(model: pm.Model, y: TensorVariable, Sigma: TensorVariable) -> Tenso
         rest = pt.atleast_3d(rest)
         return 1 / rest[:, 0, 0] if power == 1 and all(rest.broadcastable[1:]) else None
     if not Sigma.ndim and kind in (NormalRV, incomplete):
-        variance = parameters(y)[1] ** 2 if kind is NormalRV else parameters(y)[1]
+        spread = parameters(y)[1].astype("float64")
+        variance = spread**2 if kind is NormalRV else spread
         rest, power = factor(variance, Sigma)
         return 1 / rest if power == 1 else Sigma / variance
     return None

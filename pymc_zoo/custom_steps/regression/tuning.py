@@ -8,10 +8,11 @@ from collections import deque
 import numpy as np
 from scipy.stats import rankdata
 
+from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression.laws import GAMMA
-from pymc_zoo.kernels.regression.state import Data, Moves, State
+from pymc_zoo.kernels.regression.state import Moves, State
 from pymc_zoo.kernels.regression.sweep import Draws
 
 _WINDOW_ENDS = (0.1, 0.3, 0.6, 1.0)  # As shares of the warm-up.
@@ -21,7 +22,6 @@ _EXCHANGES_A_HEAVY_ROW = 3
 _MARGINAL_ACCEPTANCE = 0.35
 _WATCHED_ROWS = 100
 _TARGET_CORRELATION = 0.2
-_MOST_SWEEPS = 200
 
 
 def conditional_moves(regression: Regression) -> Moves:
@@ -38,12 +38,16 @@ def conditional_moves(regression: Regression) -> Moves:
 class Tuner:
     """Holds one chain's `moves`, `visit` chances and `sweeps` a draw, and adapts them."""
 
-    def __init__(self, regression: Regression, data: Data, state: State, warmup: int) -> None:
-        local, (self._p, q), self._n = state.local, state.z.shape, data.rows
+    def __init__(self, sampler: Sampler, warmup: int, alone: bool) -> None:
+        regression, state = sampler.regression, sampler.state
+        local, (self._p, q), self._n = state.local, state.z.shape, sampler.data.rows
+        # Beside another step, more sweeps cannot cure what that step holds still.
+        self._most_sweeps = 200 if alone else 5 if regression.coefficients else 1
         self._one_scale = len(state.shared) == 1 and bool((local["group"] == 0).all())
         self._light_tails = bool(((local["law"] == GAMMA) & (local["power"] > 0)).all())
         laplace = (local["power"] == 1) & (local["shape"][:, 0] == (q + 1) / 2)
-        self._laplace = self._light_tails and self._one_scale and bool(laplace.all())
+        exact = self._one_scale and bool(laplace.all()) and not sampler.shapes_vary
+        self._laplace = self._light_tails and exact
         self._signal = 5 / q**0.5  # The v above which a row's data clearly outweigh its prior.
         self._ends = [round(share * warmup) for share in _WINDOW_ENDS]
         self._history: deque[Array] = deque(maxlen=_LONGEST_HISTORY)
@@ -150,4 +154,4 @@ class Tuner:
             needed = max(needed, self.sweeps * lag * np.log(_TARGET_CORRELATION) / np.log(worst))
         if self.draws_in_window is not None:
             needed /= 2.5  # Cheaper, and the correlation stands clear of its noise.
-        self.sweeps = int(np.clip(round(needed), 1, _MOST_SWEEPS))
+        self.sweeps = int(np.clip(round(needed), 1, self._most_sweeps))

@@ -3,9 +3,11 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform
 from pymc.pytensorf import constant_fold
-from pytensor.graph.traversal import explicit_graph_inputs
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorVariable
 from scipy.special import expit, logit
 
@@ -14,20 +16,24 @@ from pymc_zoo.kernels.jit import Array
 
 
 def positive_interval(model: pm.Model, rv: TensorVariable) -> tuple[Array, Array] | None:
-    """The lower bound and width of an interval transform, if they are constant and rv > 0."""
-    transform = model.rvs_to_transforms[rv]
-    if not isinstance(transform, IntervalTransform):
+    """The lower bound and width of a positive variable's support, if its transform has them."""
+    used = _constant_bounds(rv, model.rvs_to_transforms[rv])
+    own = used and _constant_bounds(rv, _default_transform(rv.owner.op, rv))
+    if not (used and own and all(map(np.array_equal, used, own))):  # Others would truncate.
         return None
-    lower, upper = transform.args_fn(*rv.owner.inputs)
-    bounds = [
-        pt.as_tensor(-np.inf if lower is None else lower),
-        pt.as_tensor(np.inf if upper is None else upper),
-    ]
-    if list(explicit_graph_inputs(bounds)):
-        return None
-    lower, upper = (np.squeeze(bound).astype(float) for bound in constant_fold(bounds))
+    lower, upper = used
     alike = np.isinf(upper).all() or np.isfinite(upper).all()
     return (lower, upper - lower) if alike and (lower >= 0).all() else None
+
+
+def _constant_bounds(rv: TensorVariable, transform: object) -> list[Array] | None:
+    if not isinstance(transform, IntervalTransform):
+        return None
+    given = zip(transform.args_fn(*rv.owner.inputs), (-np.inf, np.inf), strict=True)
+    bounds = [pt.as_tensor(default if bound is None else bound) for bound, default in given]
+    if not all(isinstance(x, Constant) for x in graph_inputs(bounds)):
+        return None
+    return [np.squeeze(bound).astype(float) for bound in constant_fold(bounds)]
 
 
 class Values:
@@ -39,7 +45,7 @@ class Values:
         self._intervals = {rv: positive_interval(model, rv) for rv in model.free_RVs}
 
     def read(self, point: Point, rv: TensorVariable) -> Array:
-        return point[self._names[rv]]
+        return np.asarray(point[self._names[rv]], dtype=np.float64)
 
     def write(self, rv: TensorVariable, draws: Array) -> Point:
         return {self._names[rv]: np.ascontiguousarray(draws, dtype=rv.dtype)}

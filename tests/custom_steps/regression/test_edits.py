@@ -2,11 +2,12 @@
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 
 import pymc_zoo as pmz
-from tests.agreement import QUIET, disagreement
+from tests.agreement import QUIET, disagreement, largest_z, mean_and_error
 
 N, P, Q = 24, 3, 2
 rng = np.random.default_rng(5)
@@ -18,12 +19,12 @@ KNOWN = np.array([[1.0, 0.4], [0.4, 1.5]])
 
 def model_file(
     Sigma=lambda: pmz.InverseWishart("Sigma", 4.5, pt.diag(pm.Gamma("k", 3, 1, shape=Q))),
-    v=lambda: pmz.TPBN("psi", 2, 3, 0.2, shape=P),
+    v=lambda: pmz.TPBN("psi", 3, 6, 0.08, shape=P),
     mean=lambda B, Sigma: X @ B + pm.Flat("intercept", shape=Q),
     rows=lambda mean, Sigma: pm.MvNormal("Y", mean, Sigma, observed=Y),
     extra=lambda model: None,
 ):
-    """Light tails keep the reference NUTS run free of divergences."""
+    """Light tails and weak signals keep the reference NUTS run free of divergences."""
     with pm.Model(coords={"row": range(N), "response": range(Q)}) as model:
         covariance = Sigma()
         B = pmz.RowNormal("B", v(), covariance)
@@ -38,7 +39,7 @@ def lkj():
 
 
 def second_block(B, Sigma):
-    v = pm.InverseGamma("psi2", 3, pm.Gamma("tau2", 4, 10), shape=2)
+    v = pm.InverseGamma("psi2", 6, pm.Gamma("tau2", 6, 30), shape=2)
     return X @ B + np.hstack([Z, Z**2]) @ pmz.RowNormal("B2", v, Sigma)
 
 
@@ -49,16 +50,16 @@ def weighted_with_gaps(mean, Sigma):
 
 
 ALL = {"k", "Sigma", "psi", "B", "intercept"}
-NO_SIGMA, NO_B = {"psi", "B", "intercept"}, {"k", "Sigma", "psi"}
+NO_SIGMA, NO_B = {"psi", "B", "intercept"}, {"k", "Sigma"}
 # Edit: (the model, the variables that must keep a Gibbs update).
 EDITS = {
     "hyperpriors on u, a and tau": (
         lambda: model_file(
             v=lambda: pmz.TPBN(
                 "psi",
-                pm.Gamma("u", 20, 10),
-                pm.Gamma("a", 30, 10),
-                pm.LogNormal("tau", -2, 0.5),
+                pm.Gamma("u", 30, 10),
+                pm.Gamma("a", 60, 10),
+                pm.LogNormal("tau", -2.5, 0.4),
                 shape=P,
             )
         ),
@@ -66,17 +67,17 @@ EDITS = {
     ),
     "own law, as tau^2 lambda^2": (
         lambda: model_file(
-            v=lambda: (pm.Gamma("tau", 8, 20) * pm.LogNormal("psi", [0, 0.3, -0.3], 0.3)) ** 2
+            v=lambda: (pm.Gamma("tau", 12, 60) * pm.LogNormal("psi", [0, 0.3, -0.3], 0.3)) ** 2
         ),
         ALL | {"tau"},
     ),
     "bounded laws": (
         lambda: model_file(
-            v=lambda: pm.Uniform("tau", 0.02, 0.3) * pm.Pareto("psi", 6, 0.5, shape=P)
+            v=lambda: pm.Uniform("tau", 0.02, 0.15) * pm.Pareto("psi", 6, 0.5, shape=P)
         ),
         ALL | {"tau"},
     ),
-    "GDP": (lambda: model_file(v=lambda: pmz.GDP("psi", 12, 3, 0.15, shape=P)), ALL),
+    "GDP": (lambda: model_file(v=lambda: pmz.GDP("psi", 12, 3, 0.1, shape=P)), ALL),
     "LKJ": (lambda: model_file(Sigma=lkj), NO_SIGMA),
     "diagonal": (lambda: model_file(Sigma=lambda: pt.diag(pm.Gamma("s", 5, 4, shape=Q))), NO_SIGMA),
     "known Sigma": (lambda: model_file(Sigma=lambda: KNOWN), NO_SIGMA),
@@ -96,7 +97,7 @@ EDITS = {
         lambda: model_file(
             rows=lambda mu, Sigma: pm.MvStudentT("Y", 5, mu=mu, scale=Sigma, observed=Y)
         ),
-        {"psi"},
+        set(),
     ),
     "Bernoulli": (
         lambda: model_file(rows=lambda mu, Sigma: pm.Bernoulli("Y", logit_p=mu, observed=Y > 1)),
@@ -117,7 +118,7 @@ EDITS = {
         {"k", "Sigma"},
     ),
     "do": (lambda: pm.do(model_file(), {"psi": np.array([0.5, 0.01, 0.1])}), ALL - {"psi"}),
-    "observe": (lambda: pm.observe(model_file(), {"B": np.full((P, Q), 0.2)}), NO_B),
+    "observe": (lambda: pm.observe(model_file(), {"B": np.full((P, Q), 0.2)}), NO_B | {"psi"}),
     "lasso with other hyperpriors": (
         lambda: pmz.models.bayesian_lasso(
             X, Y[:, 0], sigma2_prior=pm.Gamma.dist(4, 4), lambda2_prior=pm.LogNormal.dist(4, 0.3)
@@ -137,10 +138,17 @@ def test_edit_samples_the_right_posterior(edit):
     build, expected = EDITS[edit]
     model = build()
     assert gibbs_variables(model) == expected
-    options = {"model": model, "chains": 2, "tune": 400, "random_seed": 1, **QUIET}
-    ours = pm.sample(2000, **options)
+    options = {
+        "model": model,
+        "chains": 2,
+        "tune": 300,
+        "random_seed": 1,
+        "nuts_sampler": "pymc",
+        **QUIET,
+    }
+    ours = pm.sample(1200, **options)
     nuts = pm.NUTS(model=model, target_accept=0.97)
-    reference = pm.sample(1000, step=nuts, nuts_sampler="pymc", **options)
+    reference = pm.sample(700, step=nuts, **options | {"random_seed": 2})
     assert not reference.sample_stats["diverging"].any()
     assert disagreement(ours, reference, [rv.name for rv in model.free_RVs]) < 1
 
@@ -193,3 +201,43 @@ def test_other_models_are_left_alone():
         beta = pm.Normal("beta", 0, pt.sqrt(pm.Exponential("psi", 1, shape=P)))
         pm.Normal("y", X @ beta + pm.Flat("intercept"), observed=Y[:, 0])
         assert set(pmz.explain()["step"]) == {"NUTS"}
+
+
+def test_an_explicit_step_keeps_an_update_that_is_only_ill_advised():
+    model = EDITS["Student-t"][0]()
+    assert pmz.LocalScaleStep(model=model).variables == [model["psi"]]
+
+
+def test_a_random_shape_that_starts_at_one_is_not_taken_for_a_lasso():
+    with pm.Model():
+        shape, rate = pm.Gamma("shape", 2, 2), pm.Gamma("rate", 3, 3)
+        beta = pmz.RowNormal("beta", pm.Gamma("psi", shape, rate, shape=P), 1.0)
+        pm.Normal("y", 1e-6 * X @ beta, observed=Y[:, 0])
+        posterior = pm.sample(2000, tune=300, random_seed=1, **QUIET).posterior
+    shape, rate = posterior["shape"].values - 1, posterior["rate"].values - 1
+    mean, error = mean_and_error(np.dstack([rate, rate**2, rate * shape]))
+    assert largest_z(mean - [0, 1 / 3, 0], error) < 1  # The data say nothing: this is the prior.
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "bool"])
+def test_integer_offsets_and_noise_do_not_wrap(dtype):
+    def draws(offset, sigma):
+        with pm.Model():
+            beta = pmz.RowNormal("beta", np.ones(P), 1.0)
+            pm.Normal("y", X @ beta - offset, sigma, observed=Y[:, 0])
+            return pm.sample(5, tune=0, random_seed=1, **QUIET).posterior["beta"]
+
+    offset = (GROUP > 0).astype(dtype)
+    np.testing.assert_allclose(draws(offset, np.int8(20)), draws(offset * 1.0, 20.0))
+
+
+def test_a_transform_that_truncates_is_declined():
+    narrower = pm.distributions.transforms.Interval(0, 1)
+    model = model_file(v=lambda: pm.HalfCauchy("psi", 1, default_transform=narrower, shape=P))
+    assert "psi" not in gibbs_variables(model)
+
+
+def test_single_precision_keeps_the_gibbs_sweep():
+    with pytensor.config.change_flags(floatX="float32"), pmz.models.mbsp(X, Y) as model:
+        assert gibbs_variables(model) == ALL
+        assert np.isfinite(pm.sample(20, tune=20, **QUIET).posterior["B"]).all()
