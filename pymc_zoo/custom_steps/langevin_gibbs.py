@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_zoo.custom_steps.base import GibbsStep, Point
 from pymc_zoo.custom_steps.graph import Expressions, parameters
+from pymc_zoo.custom_steps.langevin_order import Reordering
 from pymc_zoo.custom_steps.langevin_plan import LangevinPlan, Site, plan_langevin
 from pymc_zoo.distributions.langevin_conjugate import CCPDRV, stack, unstack
 from pymc_zoo.frames import (
@@ -45,6 +46,8 @@ class LangevinGibbs(GibbsStep, automatic=True):
     """
 
     name = "langevin_gibbs"
+    # Nothing adapts, and a sweep at least doubles a d that starts too small.
+    default_tune_steps = 200
 
     def __init__(self, vars: Any = None, *, sweeps: int = 2, **kwargs: Any) -> None:
         if not isinstance(sweeps, Integral) or sweeps < 1:
@@ -53,9 +56,13 @@ class LangevinGibbs(GibbsStep, automatic=True):
         self.sweeps: int = int(sweeps)
         sites = self.plan(self.model, self.variables).sites
         self._samplers: list[_SiteSampler] = [_SiteSampler(self.model, site) for site in sites]
+        # A sweep's cost grows steeply with p, and a batch cannot be interrupted.
+        columns = max(site.F.type.shape[-1] or 4 for site in sites)
+        self.batch = 4 ** max(7 - max(columns, 2), 0)
         # One site's variables may be another's parameters or data.
         if any(sampler.expressions.varying for sampler in self._samplers):
             self.batch = 1
+        self.rehearse(kwargs.get("initial_point"))
 
     @classmethod
     def plan(cls, model: pm.Model, allowed: Collection[TensorVariable]) -> LangevinPlan:
@@ -97,6 +104,7 @@ class _SiteSampler:
             if role != "d" or isinstance(rv.owner.op, CCPDRV):
                 exprs |= dict(zip(keys, parameters(rv), strict=True))
         self.expressions = Expressions(model, exprs)
+        self.reordering = Reordering(model, site) if site.reorders else None
         self._statistics: tuple[Array, Any] | None = None
 
     def prepare(self) -> None:
@@ -118,10 +126,10 @@ class _SiteSampler:
         values = {"M": M, "d": np.log(d) if self.logarithmic else d, "V": V}
         if "factors" in self.names:
             values["factors"] = stack(*values.values())
-        return {
-            name: values[role].reshape(draws, *point[name].shape)
-            for role, name in self.names.items()
-        }
+        changed = {name: values[role] for role, name in self.names.items()}
+        if self.reordering:  # Another step has d, so there is one draw.
+            changed[self.reordering.name] = self.reordering.draw(rng, point, laws, M[0], V[0])
+        return {name: value.reshape(draws, *point[name].shape) for name, value in changed.items()}
 
     def _read_state(self, point: Point, given: dict[str, Array]) -> tuple[Array, Array, Array]:
         """M, d and V on their natural scales, with the same batch axes."""

@@ -51,6 +51,8 @@ class Site:
     factors: dict[str, TensorVariable]
     #: The variables that the step updates, by role: "M", "d" and "V", or "factors" for all three.
     taken: dict[str, TensorVariable] = field(default_factory=dict)
+    #: Whether d belongs to another step, but may change order together with M and V.
+    reorders: bool = False
 
 
 @dataclass
@@ -76,6 +78,7 @@ def plan_langevin(model: pm.Model, allowed: Collection[TensorVariable]) -> Lange
                 plan.declined[rv] = reason
             else:
                 site.taken[role], plan.updates[rv] = rv, _RULES[role][2]
+        site.reorders = site.taken.keys() == {"M", "V"} and _may_reorder(model, site)
         if site.taken:
             plan.sites.append(site)
         for rv in free_parents(model, [F]) - plan.updates.keys():
@@ -132,6 +135,32 @@ def _is_frame(model: pm.Model, expr: TensorVariable) -> bool:
     return bool((frame_errors(value) <= SUPPORT_TOLERANCE).all())
 
 
+def _enters_twice(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> bool:
+    elsewhere = [each for other, each in site.factors.items() if role not in (other, "factors")]
+    elsewhere += [model.rvs_to_values[site.frames], *([] if site.index is None else [site.index])]
+    return rv in free_parents(model, elsewhere)
+
+
+def _is_shared(site: Site, role: str, rv: TensorVariable) -> bool:
+    *batch, _, single_column = site.F.type.broadcastable
+    core = 1 if role == "d" else 2
+    own = rv.type.broadcastable
+    # A size-one batch axis loses nothing by being stripped or shared.
+    padded = (True,) * (len(batch) + core - len(own)) + own
+    return len(own) < core or list(padded[:-core]) != batch or (own[-1] and not single_column)
+
+
+def _may_reorder(model: pm.Model, site: Site) -> bool:
+    """Whether swapping components changes no term that links d with M, V or the frames."""
+    d = site.factors["d"]
+    return (
+        d in model.free_RVs
+        and not _is_shared(site, "d", d)
+        and not _enters_twice(model, site, "d", d)
+        and set(children(model, d)).isdisjoint(site.taken.values())
+    )
+
+
 def _objection(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> str | None:
     """Why the conditional of `rv` is not the conjugate one, if it is not."""
     prior, transform, _ = _RULES[role]
@@ -141,9 +170,7 @@ def _objection(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> st
         return "its transform is not the default one"
     if others := [child.name for child in children(model, rv) if child is not site.frames]:
         return f"{', '.join(others)} also depends on it"
-    elsewhere = [each for other, each in site.factors.items() if role not in (other, "factors")]
-    elsewhere += [model.rvs_to_values[site.frames], *([] if site.index is None else [site.index])]
-    if rv in free_parents(model, elsewhere):
+    if _enters_twice(model, site, role, rv):
         return f"it enters {site.frames.name} more than once"
 
     if role != "factors":
@@ -152,12 +179,7 @@ def _objection(model: pm.Model, site: Site, role: str, rv: TensorVariable) -> st
         if len(set(site.factors["V"].type.shape[-2:]) - {None}) > 1:
             return "V is not square"
 
-    *batch, _, single_column = site.F.type.broadcastable
-    core = 1 if role == "d" else 2
-    own = rv.type.broadcastable
-    # A size-one batch axis loses nothing by being stripped or shared.
-    padded = (True,) * (len(batch) + core - len(own)) + own
-    if len(own) < core or list(padded[:-core]) != batch or (own[-1] and not single_column):
+    if _is_shared(site, role, rv):
         return "it is shared between groups or columns"
     if isinstance(rv.owner.op, CCPDRV) and site.F.type.shape[-2] not in (None, rv.owner.op.n):
         return "the n of its prior is not the number of rows of the frames"

@@ -14,7 +14,11 @@ from numpy.random import Generator
 from pymc_zoo.kernels.jit import Array, inner_kernel, kernel
 from pymc_zoo.kernels.langevin_concentration import update_concentration
 from pymc_zoo.kernels.langevin_draws import draw_langevin
+from pymc_zoo.kernels.langevin_normalizer import log_normalizer_of_matrix, log_normalizers
 from pymc_zoo.kernels.stiefel_algebra import rotate, scale_row, swap, transpose
+
+# M and d hold each other back by about 1 / weight. Below this weight they could creep.
+_LIGHT_WEIGHT = 2.0
 
 
 class Conjugate(NamedTuple):
@@ -58,17 +62,51 @@ def _pull(law: Conjugate, i: int, M: Array, V: Array, j: int) -> float:
 
 
 @kernel
-def _update_frame(
-    rng: Generator, prior: Array, total: Array, d: Array, other: Array, frame: Array
-) -> None:
-    """Draw the frame from ML(prior + total other diag(d))."""
+def _frame_parameter(prior: Array, total: Array, d: Array, other: Array) -> Array:
+    """prior + total other diag(d): given the rest, a frame is matrix Langevin with this F."""
     F = prior.copy()
     for row in range(len(F)):
         for j in range(len(d)):
             for k in range(total.shape[1]):
                 F[row, j] += total[row, k] * other[j, k] * d[j]
+    return F
+
+
+@kernel
+def _update_frame(
+    rng: Generator, prior: Array, total: Array, d: Array, other: Array, frame: Array
+) -> None:
+    F = _frame_parameter(prior, total, d, other)
     draw_langevin(rng, F, F)
     transpose(F, frame)
+
+
+@kernel
+def _collapsed_density(law: Conjugate, d: Array, V: Array, j: int, log_value: float) -> float:
+    """Set log d_j, and return its log density with M integrated out."""
+    d[j], n = math.exp(log_value), float(len(law.total))
+    over_M = log_normalizer_of_matrix(n, _frame_parameter(law.F_M, law.total, d, V))[0]
+    log_H = log_normalizers(np.full(1, n), d.reshape(1, -1))[0][0]
+    return log_value + law.linear[j] * d[j] + over_M - law.weight * log_H
+
+
+@kernel
+def _rescale(rng: Generator, law: Conjugate, d: Array, V: Array) -> None:
+    """Slice sample one log d_j with M integrated out. M must be drawn next."""
+    j = int(rng.random() * len(d))
+    start = math.log(d[j])
+    level = _collapsed_density(law, d, V, j, start) - rng.standard_exponential()
+    lower = start - rng.random()
+    upper = lower + 1.0
+    while _collapsed_density(law, d, V, j, lower) > level:
+        lower -= 1.0
+    while _collapsed_density(law, d, V, j, upper) > level:
+        upper += 1.0
+    while True:
+        proposal = lower + (upper - lower) * rng.random()
+        if not _collapsed_density(law, d, V, j, proposal) < level:
+            return
+        lower, upper = (proposal, upper) if proposal < start else (lower, proposal)
 
 
 @inner_kernel
@@ -117,18 +155,22 @@ def _draw_sign(rng: Generator, law: Conjugate, M: Array, V: Array, j: int) -> No
 
 
 @inner_kernel
-def _draw_order(
-    rng: Generator, law: Conjugate, M: Array, d: Array, V: Array, i: int, j: int
-) -> None:
-    """Draw the order of components i and j with their signs summed out, then the signs."""
+def draw_order(
+    rng: Generator, law: Conjugate, M: Array, V: Array, i: int, j: int, log_odds: float
+) -> bool:
+    """Draw the order of components i and j with their signs summed out, then the signs.
+
+    `log_odds` is what the prior of d gains by a swap. If the result is true, swap d_i and d_j.
+    """
     kept = _log_two_cosh(_pull(law, i, M, V, i)) + _log_two_cosh(_pull(law, j, M, V, j))
     swapped = _log_two_cosh(_pull(law, i, M, V, j)) + _log_two_cosh(_pull(law, j, M, V, i))
-    if _choose(rng, swapped - kept + (law.linear[i] - law.linear[j]) * (d[j] - d[i])):
-        d[i], d[j] = d[j], d[i]
+    accepted = _choose(rng, swapped - kept + log_odds)
+    if accepted:
         swap(M, i, j)
         swap(V, i, j)
     _draw_sign(rng, law, M, V, i)
     _draw_sign(rng, law, M, V, j)
+    return accepted
 
 
 @kernel
@@ -150,6 +192,8 @@ def run_chain(
     all_M, all_d, all_V = np.empty((draws, n, p)), np.empty((draws, p)), np.empty((draws, p, p))
     for draw in range(draws):
         for _ in range(sweeps):
+            if move_M and move_d and law.weight < _LIGHT_WEIGHT:
+                _rescale(rng, law, d, V)
             if move_M:
                 _update_frame(rng, law.F_M, law.total, d, V, M)
             if move_V:
@@ -157,8 +201,9 @@ def run_chain(
             for i in range(p if move_M and move_V else 0):
                 for j in range(i + 1, p):
                     _turn_pair(rng, law, M, d, V, i, j)
-                    if move_d:
-                        _draw_order(rng, law, M, d, V, i, j)
+                    log_odds = (law.linear[i] - law.linear[j]) * (d[j] - d[i])
+                    if move_d and draw_order(rng, law, M, V, i, j, log_odds):
+                        d[i], d[j] = d[j], d[i]
                 _draw_sign(rng, law, M, V, i)
             if move_d:
                 for j in range(p):

@@ -114,6 +114,42 @@ def test_a_swapped_prior_goes_to_nuts_and_the_posterior_stays_right():
     assert_posterior_mean(idata, law)
 
 
+def test_every_order_gets_its_share_when_nuts_takes_d():
+    # The d_j are too far apart to cross, and each order has its own law of F.
+    frames, rates = simulate(np.eye(3, 2) * [40, 3], 30), np.array([0.02, 0.08])
+    prior = CCPC(0.3 * F, 1, [0.5, 0.5])
+    model = matrix_langevin(frames, prior=prior, d=pm.Exponential.dist(rates))
+    idata = pm.sample(600, tune=200, model=model, cores=1, **QUIET)
+    law = Conjugate(frames.sum(axis=0), 30.0, -rates, prior.F_M, prior.F_V)
+    assert np.ptp(np.sign(np.diff(idata.posterior["d_raw"])), axis=1).all()
+    M, d, V = run_from_scratch(np.random.default_rng(0), law, 20_000)
+    for name, exact in {"F": M * d[:, None] @ V.mT, "d_raw": d}.items():
+        effective = az.ess(idata, var_names=name, method="mean")[name].values
+        draws = idata.posterior[name].values.reshape(-1, *exact.shape[1:])
+        assert_mean(draws, exact.mean(axis=0), effective)
+
+
+@pytest.mark.parametrize("kind", ["bounds", "ordered", "child"])
+def test_a_swap_sees_the_whole_density_of_d_and_its_transform(kind):
+    upper, start = np.array([10.0, 20.0]), np.array([2.0, 5.0])
+    with pm.Model() as model:
+        ordered = {"transform": pm.distributions.transforms.ordered} if kind == "ordered" else {}
+        d = pm.Uniform("d", 0, upper, **ordered)
+        if kind == "child":
+            pm.Potential("tilt", 0.5 * d[0])
+        M, V = UniformStiefel("M", 3, 2), UniformStiefel("V", 2, 2)
+        MatrixLangevin("X", (M * d) @ V.T, observed=FRAMES)
+    forward = model.rvs_to_transforms[d].forward
+    with pytensor.config.change_flags(mode=PYTHON), np.errstate(invalid="ignore"):
+        (sampler,) = LangevinGibbs(model=model)._samplers
+        before, after = (
+            forward(pt.as_tensor(x), *d.owner.inputs).eval() for x in (start, start[::-1])
+        )
+        proposal, gain = sampler.reordering._propose([0, 1], before, np.eye(3, 2), np.eye(2))
+    assert gain == pytest.approx({"bounds": 0, "ordered": -np.inf, "child": 1.5}[kind])
+    np.testing.assert_allclose(proposal, after, atol=1e-12)
+
+
 @pytest.mark.parametrize(
     ("compose", "expected"),
     [

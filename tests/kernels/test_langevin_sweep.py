@@ -5,7 +5,13 @@ import pytest
 
 from pymc_zoo.kernels.ccpd_draws import draw_ccpd
 from pymc_zoo.kernels.langevin_draws import draw_langevins
-from pymc_zoo.kernels.langevin_sweep import Conjugate, _turn_pair, run_chain, run_from_scratch
+from pymc_zoo.kernels.langevin_sweep import (
+    Conjugate,
+    _rescale,
+    _turn_pair,
+    run_chain,
+    run_from_scratch,
+)
 from tests.geweke import drift
 from tests.langevin_reference import haar
 
@@ -68,6 +74,19 @@ def test_sweep_keeps_the_joint_distribution(prior, n, p):
 @pytest.mark.parametrize("moves", ["M", "d", "V", "MV", "Md"])
 def test_partial_sweeps_keep_the_joint_distribution(moves):
     assert joint_drift(ccpc, 3, 2, tuple(role in moves for role in "MdV")) < 1
+
+
+@pytest.mark.parametrize("prior", [ccpc, jcpd])
+def test_collapsed_rescaling_alone_keeps_the_joint_distribution(prior):
+    rng = np.random.default_rng(6)
+    law, M, d, V = prior(rng, 3, 2)
+    totals = simulate(rng, M, d, V)
+    before = statistics(M, d, V, totals)
+    for i, total in enumerate(totals):
+        for _ in range(4):
+            _rescale(rng, law.given(total, FRAMES), d[i], V[i].T.copy())
+    M = draw_langevins(rng, law.F_M + (law.total + totals) @ V * d[:, None])
+    assert drift(before, statistics(M, d, V, totals)) < 1
 
 
 @pytest.mark.parametrize("prior", [ccpc, jcpd])

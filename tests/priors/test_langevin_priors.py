@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import special, stats
 
 from pymc_zoo.priors.langevin import CCPC, JCPD
-from tests.langevin_reference import assert_mean, haar, integrate_two_columns
+from tests.geweke import FALSE_ALARM
+from tests.langevin_reference import assert_mean, haar, integrate_two_columns, normalizer
 
 GUESS = np.array([[3.0, 1.0], [-1.0, 2.0], [0.5, 0.0]])
 
@@ -25,6 +27,16 @@ def test_prior_draws_match_quadrature(kind):
     draws = prior.sample(600, random_seed=1)
     assert_mean(draws["F"], integrate_two_columns(prior.coefficients, 25)[1])
     assert (draws["X"] * draws["F"]).sum(axis=(1, 2)).mean() > 1
+
+
+@pytest.mark.parametrize(("n", "nu", "mode"), [(100, 1, 1e6), (3, 0.01, 10), (100, 2, 1e7)])
+def test_draws_reach_weak_and_concentrated_priors(n, nu, mode):
+    prior, grid = JCPD.from_guess(mode * np.eye(n, 1), nu), np.linspace(-10, 22, 4000)
+    d = np.exp(grid)[:, None]
+    logs = grid + normalizer(n, nu * prior.Psi[0] * d)[0] - nu * normalizer(n, d)[0]
+    drawn = np.log(prior.sample(50, random_seed=2)["d"][:, 0])
+    ranks = np.interp(drawn, grid, special.softmax(logs).cumsum())
+    assert stats.kstest(ranks, "uniform").pvalue > FALSE_ALARM
 
 
 @pytest.mark.parametrize(
