@@ -1,8 +1,10 @@
 """One entry point for the three variational methods."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -30,6 +32,22 @@ _DEFAULTS: dict[str, dict[str, float]] = {
 METHODS = tuple(_DEFAULTS)
 
 _DRAWS_FOR_PARETO_K = 1000
+_HIGH_PARETO_K = 0.7
+_LIKELY_ERRORS = {
+    "mean-field": 'Its sds are usually too small, above all for sigma2 and lambda2. Try "inf-vb"',
+    "inf-vb": "Its means and sds may still be good, but not its tails. Sharpen k with more draws",
+    "inf-vb-bound": "Its sds are usually too small, and when p > n its means, sigma2 and lambda2 "
+    'can be far off. Try "inf-vb"',
+}
+
+
+class ApproximationWarning(UserWarning):
+    """A variational fit converged, but its Pareto k says that it is far from the posterior.
+
+    Examples
+    --------
+    >>> warnings.simplefilter("ignore", ApproximationWarning)  # doctest: +SKIP
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +123,11 @@ def approximate(
     ConvergenceError
         If an optimum is not reached, or the grid cannot cover the posterior.
 
+    Warns
+    -----
+    ApproximationWarning
+        If Pareto k is above 0.7.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
@@ -135,9 +158,14 @@ def approximate(
     sigma2 = _draws_of(problem.sigma2, sample.sigma2[:draws])
     lambda2 = _draws_of(problem.lambda2, sample.lambda2[:draws])
     psi = _draw_psi(rng, beta, sigma2, lambda2)
-    return Approximation(
-        beta, sigma2, lambda2, psi, sample.elbo, pareto_k(sample.log_ratio), sample.details
-    )
+    if (k := pareto_k(sample.log_ratio)) > _HIGH_PARETO_K:
+        warnings.warn(
+            f'The "{method}" fit has Pareto k = {k:.2f}, above {_HIGH_PARETO_K}, so it is not '
+            f'close to the joint posterior. {_LIKELY_ERRORS[method]}, or check with "gibbs".',
+            ApproximationWarning,
+            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+        )
+    return Approximation(beta, sigma2, lambda2, psi, sample.elbo, k, sample.details)
 
 
 def pareto_k(log_ratio: Array) -> float:

@@ -1,9 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes
 
 from pymc_zoo.datasets import simulate
-from pymc_zoo.variational import LassoProblem, approximate
+from pymc_zoo.variational import ApproximationWarning, LassoProblem, approximate
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +28,7 @@ def diabetes():
 def fit():
     def run(problem, method, **options):
         rng = np.random.default_rng(0)
-        return approximate(problem, method, rng=rng, **{"progressbar": False, **options})
+        with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
+            return approximate(problem, method, rng=rng, **{"progressbar": False, **options})
 
     return run

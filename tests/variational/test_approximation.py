@@ -3,7 +3,13 @@ import pytest
 import xarray as xr
 from scipy import integrate, special, stats
 
-from pymc_zoo.variational import METHODS, ConvergenceError, LassoProblem
+from pymc_zoo.variational import (
+    METHODS,
+    ApproximationWarning,
+    ConvergenceError,
+    LassoProblem,
+    approximate,
+)
 from pymc_zoo.variational.approximation import _DEFAULTS, _fit_and_sample, pareto_k
 
 # From 1.5 million Gibbs draws.
@@ -145,8 +151,13 @@ def test_pareto_k_is_the_tail_index_of_the_ratios(k):
     assert pareto_k(log_ratio) == pytest.approx(k, abs=4.5 * standard_error)
 
 
-def test_pareto_k_flags_a_poor_fit(make_problem, fit):
-    assert fit(make_problem(30, 60), "inf-vb-bound").pareto_k > 1
+@pytest.mark.filterwarnings("error")
+def test_pareto_k_flags_a_poor_fit_and_no_other(make_problem):
+    options = {"rng": np.random.default_rng(0), "progressbar": False}
+    approximate(make_problem(400, 1), "inf-vb", **options)
+    with pytest.warns(ApproximationWarning, match="Pareto k.*p > n") as caught:
+        assert approximate(make_problem(30, 60), "inf-vb-bound", **options).pareto_k > 1
+    assert caught[0].filename == __file__
     assert pareto_k(1e4 * np.random.default_rng(0).normal(size=1000)) > 1
 
 
