@@ -68,6 +68,8 @@ def sphere(
 
 
 def _checked(frames: ArrayLike) -> Array:
+    if isinstance(frames, xr.DataTree):
+        raise TypeError('The frames come first, as in sphere(idata.observed_data["X"], idata).')
     frames = np.asarray(frames, dtype=np.float64)
     if frames.ndim != 3 or frames.shape[1] != 3 or not frames.size:
         raise ValueError(f"frames must have shape (N, 3, p) to be drawn; got {frames.shape}.")
@@ -81,6 +83,11 @@ def _draws_of_F(idata: xr.DataTree, shape: tuple[int, ...]) -> Array:
     posterior = posterior_of(idata)
     if "F" not in posterior:
         raise ValueError("The result has no F: not a matrix Langevin fit, or cut by var_names.")
+    if "group" in posterior["F"].dims:
+        raise ValueError(
+            f"The fit has the groups {posterior['group'].values.tolist()}. Draw one at a time: "
+            "sphere(frames[groups == label], idata.sel(group=label))."
+        )
     if posterior["F"].shape[2:] != shape:
         raise ValueError(f"F has shape {posterior['F'].shape[2:]}, but each frame has {shape}.")
     return posterior["F"].values.reshape(-1, *shape)

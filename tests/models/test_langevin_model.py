@@ -1,9 +1,13 @@
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+from matplotlib.figure import Figure
 
 from pymc_zoo.distributions.matrix_langevin import MatrixLangevin
+from pymc_zoo.fitting import fit
 from pymc_zoo.models.langevin import matrix_langevin
+from pymc_zoo.plots import sphere
 from pymc_zoo.priors.langevin import CCPC, JCPD
 from tests.langevin_reference import assert_mean, haar, integrate_two_columns
 
@@ -45,3 +49,21 @@ def test_prior_predictive_draws(kind):
 def test_the_flat_prior_refuses_to_draw():
     with pytest.raises(ValueError, match=r"flat prior.*improper"):
         pm.draw(matrix_langevin(FRAMES)["F"], mode="FAST_COMPILE")
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_a_grouped_fit_can_be_checked_saved_and_drawn(tmp_path):
+    groups = np.array(list("aaabbb"))
+    with matrix_langevin(FRAMES, prior=JCPD.from_guess(GUESS, 4), groups=groups):
+        idata = fit(draws=100, chains=2, random_seed=1, progressbar=False)
+        pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)
+        pm.compute_log_likelihood(idata, progressbar=False)
+    assert idata.posterior_predictive["X"].shape == (2, 100, *FRAMES.shape)
+    idata.to_netcdf(tmp_path / "fit.nc")
+    assert az.loo(az.from_netcdf(tmp_path / "fit.nc")).elpd == az.loo(idata).elpd
+
+    sphere(FRAMES[groups == "b"], idata.sel(group="b"), ax=Figure().add_subplot(projection="3d"))
+    with pytest.raises(ValueError, match=r"groups \['a', 'b'\]"):
+        sphere(FRAMES, idata)
+    with pytest.raises(TypeError, match="frames come first"):
+        sphere(idata)
