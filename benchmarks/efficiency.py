@@ -35,7 +35,7 @@ def regression(data):
         row = {
             "case": label(case),
             "ours": sampled(model, draws),
-            "tau learned": sampled(pmz.models.mbsp(*loaded, tau="learn"), draws),
+            "tau learned": sampled(pmz.models.mbsp(*loaded, tau="learn"), draws // 2),
             "paper's sweep": sampled(model, 2000, tune=500, step=paper),
             "nutpie": peers.nutpie(*loaded, nutpie_draws) if nutpie_draws else None,
             "R MBSP": peers.r_package("MBSP", *loaded, r_draws) if r_draws else None,

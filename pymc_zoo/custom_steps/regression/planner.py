@@ -48,7 +48,8 @@ def plan_regressions(
 
 def _better_together(model: pm.Model, regressions: list[Regression]) -> dict[TensorVariable, str]:
     """Non-centring helps NUTS only if it moves the coefficients and their variances at once."""
-    moved, declined = {rv for each in regressions for rv in each.moved}, {}
+    moved = {rv for each in regressions for rv in each.moved}
+    declined: dict[TensorVariable, str] = {}
     for B in (b.rv for each in regressions for b in each.blocks if b.rv in model.free_RVs):
         family = free_parents(model, [B, parameters(B)[0]])
         if left := ", ".join(sorted(rv.name for rv in family - moved)):
