@@ -30,7 +30,7 @@ def op_of(expr: TensorVariable) -> Any:
 
 
 def unwrap(expr: TensorVariable) -> TensorVariable:
-    """Strip names, float casts, shape assertions and broadcasts. The result broadcasts to `expr`."""
+    """Strip names, float casts, shape checks and broadcasts. The result broadcasts to `expr`."""
     op = op_of(expr)
     if isinstance(op, ps.Second):
         return unwrap(expr.owner.inputs[1])
