@@ -58,7 +58,7 @@ class Tuner:
         self._base = conditional_moves(regression)._replace(
             heavy=self._signal, faint=self._signal / 15, exchange=8, marginal_step=0.5
         )
-        self._dense = self._light_tails and self._one_scale
+        self.dense = self._light_tails and self._one_scale  # Whether many rows matter.
 
     @property
     def moves(self) -> Moves:
@@ -67,7 +67,7 @@ class Tuner:
             return moves
         if not moves.local:
             return moves._replace(blocked=True)
-        if self._light_tails and (self._dense or self._p <= self._n):
+        if self._light_tails and (self.dense or self._p <= self._n):
             # No row is ever "off", so there is nothing for the row moves to jump between.
             plenty_of_data = self._laplace and self._p < 0.3 * self._n
             return moves._replace(
@@ -79,10 +79,10 @@ class Tuner:
             )
         return moves._replace(
             blocked=True,
-            rows=1 if not moves.shared else 2 if self._dense else 4,
+            rows=1 if not moves.shared else 2 if self.dense else 4,
             collapsed=not self._light_tails,
-            block_all=self._dense or self._p <= 20,
-            marginal=3 * (self._dense and self._one_scale),
+            block_all=self.dense or self._p <= 20,
+            marginal=3 * (self.dense and self._one_scale),
             marginal_grip=0.1 / moves.heavy,
         )
 
@@ -120,9 +120,9 @@ class Tuner:
         if signals > limit:
             heavy = float(np.exp(np.quantile(log_v, 1 - limit / self._p)))
         if self._light_tails:
-            self._dense = bool(signals > limit / 4)
+            self.dense = bool(signals > limit / 4)
         else:
-            self._dense = heavy > self._signal * (1 if self._one_scale else 5)
+            self.dense = heavy > self._signal * (1 if self._one_scale else 5)
         share_heavy = (log_v > np.log(heavy)).mean(axis=0)
         self.visit = np.minimum(1.0, _RANDOM_VISITORS / self._p + 1.5 * share_heavy)
 
