@@ -44,10 +44,12 @@ def mbsp(
         Responses. NaN cells are imputed, as "Y_missing".
     prior : LocalPrior or unnamed PyMC distribution, default Horseshoe()
         The law of xi.
-    tau : float, "learn" or unnamed PyMC distribution, optional
-        The global scale. The default is the paper's ``1 / (p sqrt(n log n))`` for a heavy-tailed
-        prior, and "learn" for any other. "learn" puts a half-Cauchy prior on its root, with the
-        median of tau at the paper's value or, for a light tail, where signal matches noise.
+    tau : float, "paper", "learn" or unnamed PyMC distribution, optional
+        The global scale. "paper" is ``1 / (p sqrt(n log n))``. For a heavy-tailed prior the default
+        is that value if p <= n, and otherwise the value at which a horseshoe expects to spend a
+        quarter of the degrees of freedom of X. For any other prior it is "learn", which puts a
+        half-Cauchy prior on the root of tau. Its median is then the fixed default or, for a light
+        tail, where signal matches noise.
     expected_active : float, optional
         A guess at the number of active predictors. tau is then learned, around the value in [2]_.
     confounders : table of shape (n, m), optional

@@ -1,5 +1,7 @@
 """Running the kernels on one regression of a model: from a point, to draws of its values."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,16 @@ from scipy.linalg import solve_triangular
 
 from pymc_zoo.custom_steps.base import Point
 from pymc_zoo.custom_steps.graph import Expressions, free_parents
+from pymc_zoo.custom_steps.regression.bridge import Bridge
 from pymc_zoo.custom_steps.regression.laws import Law
+from pymc_zoo.custom_steps.regression.modes import settle_modes
 from pymc_zoo.custom_steps.regression.reduction import Reduction
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.custom_steps.regression.values import Values
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression.imputation import impute
 from pymc_zoo.kernels.regression.state import SCALE, Data, Moves, Scales, State
-from pymc_zoo.kernels.regression.sweep import Draws, run_chain
+from pymc_zoo.kernels.regression.sweep import Draws, empty_draws, run_chain
 from pymc_zoo.kernels.vectors import aligned_zeros
 
 _EXACT_FIT = 1e-11  # Noise this far below a response's spread is rounding error.
@@ -31,6 +35,7 @@ class Sampler:
         self.expressions = Expressions(model, regression.opaque | observed)
         designs = {"weights", *regression.coefficients, *regression.flats}
         self._design_varies = not designs.isdisjoint(self.expressions.varying)
+        self._data_vary = bool(self.expressions.varying) or regression.missing is not None
         laws = [block.local for block in regression.blocks if block.local]
         self.shapes_vary = bool(free_parents(model, [x for law in laws for x in law.shapes]))
         self._reduction: Reduction | None = None
@@ -38,9 +43,10 @@ class Sampler:
         self._responses = model.coords.get(dims[1]) if len(dims) == 2 else None
 
     def refresh(self) -> None:
-        """Read the model's data again."""
+        """Read the model's data again, and forget any bridge."""
         self.expressions.refresh()
         self._stale = True
+        self.bridge: Bridge | None = None
 
     def load(self, point: Point) -> None:
         """Set `data` and `state` from a point."""
@@ -52,7 +58,7 @@ class Sampler:
             factor = values.read_factor(point, regression.covariance)
         q = len(factor)
         local, shared, rows = self._read_scales(point, q)
-        if self._stale or self.expressions.varying or regression.missing is not None:
+        if self._stale or self._data_vary:
             self.data = self._read_data(point, len(local), q)
 
         norms = self.reduction.norms if regression.coefficients else np.zeros(len(local))
@@ -70,11 +76,22 @@ class Sampler:
         self, rng: np.random.Generator, moves: Moves, sweeps: int, count: int
     ) -> tuple[Point, Draws]:
         """Make `count` draws, and return them as value variables and as the kernels made them."""
-        p, q = self.state.z.shape
-        shapes = (p, q), (p,), self.state.shared.shape, (q, q), (q,)
-        draws = Draws(*(np.zeros((count, *shape)) for shape in shapes))
+        draws = empty_draws(self.state, count)
+        chain = self.bridge.run_chain if self.bridge else run_chain
+        with self._explaining_failure():
+            chain(rng, self.data, self.state, moves, sweeps, draws)
+        return self.write(rng, draws), draws
+
+    def settle_modes(self, rng: np.random.Generator, moves: Moves, sweeps: int) -> None:
+        """Move to the greatest mode found. A bridge is kept only if its modes cannot shift."""
+        with self._explaining_failure():
+            self.state, bridge = settle_modes(rng, self.data, self.state, moves, sweeps)
+        self.bridge = None if self._data_vary else bridge
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
         try:
-            run_chain(rng, self.data, self.state, moves, sweeps, draws)
+            yield
         except FloatingPointError as error:
             self._refuse_exact_fit(1e-6)
             raise FloatingPointError(
@@ -82,7 +99,6 @@ class Sampler:
                 "orders of magnitude from the data's, or for an improper posterior."
             ) from None
         self._refuse_exact_fit(_EXACT_FIT)
-        return self.write(rng, draws), draws
 
     @property
     def reduction(self) -> Reduction:

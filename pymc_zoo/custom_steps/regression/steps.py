@@ -17,6 +17,7 @@ from pymc_zoo.kernels.regression.laws import COMPILED, FIXED
 from pymc_zoo.kernels.regression.state import State
 
 _VALUES_IN_A_BATCH = 200_000
+_SWEEPS_ON_A_BRIDGE = 200  # Crossings are too rare for warm-up to count.
 
 
 class _RegressionStep(GibbsStep):
@@ -177,7 +178,11 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
             if self.warmup and sampler.regression.coefficients:
                 _disperse(self.rng, sampler.state)
         tuner = self._tuners[sampler]
-        sweeps = self.sweeps or tuner.sweeps
+        if tuner.seeks_modes:
+            sampler.state.local["visit"] = tuner.visit
+            sampler.settle_modes(self.rng, tuner.moves, tuner.sweeps * self.warmup // 5)
+        bridged = sampler.bridge and tuner.draws_in_window is None
+        sweeps = self.sweeps or (_SWEEPS_ON_A_BRIDGE if bridged else tuner.sweeps)
         rounds = sweeps if sampler.imputes else 1  # Imputing changes the kernels' data.
         for left in reversed(range(rounds)):
             sampler.state.local["visit"] = tuner.visit

@@ -87,6 +87,13 @@ class Tuner:
         )
 
     @property
+    def seeks_modes(self) -> bool:
+        """Whether now is the time to look for a mode that a small, fixed global scale hides."""
+        moves = self.moves
+        at_risk = moves.collapsed and moves.covariance and not moves.shared
+        return at_risk and self._p > self._n / 2 and self._seen == self._ends[1] >= _SHORTEST_WINDOW
+
+    @property
     def draws_in_window(self) -> int | None:
         """Draws until the next adaptation, if one is to come."""
         return next((end - self._seen for end in self._ends if end > self._seen), None)

@@ -30,6 +30,12 @@ class Draws(NamedTuple):
     k: Array
 
 
+def empty_draws(state: State, count: int) -> Draws:
+    p, q = state.z.shape
+    shapes = (p, q), (p,), state.shared.shape, (q, q), (q,)
+    return Draws(*(np.zeros((count, *shape)) for shape in shapes))
+
+
 @kernel
 def run_chain(
     rng: np.random.Generator, data: Data, state: State, moves: Moves, sweeps: int, draws: Draws
