@@ -9,7 +9,7 @@ import numpy as np
 
 from pymc_zoo.kernels.fortran import fortran
 from pymc_zoo.kernels.jit import Array, inner_kernel, kernel
-from pymc_zoo.kernels.vectors import add_scaled, dot
+from pymc_zoo.kernels.vectors import LANES, add_scaled, dot
 
 _N, _T, _L, _R, _U = (ord(flag) for flag in "NTLRU")
 
@@ -40,8 +40,15 @@ def add_product(target: Array, scale: float, a: Array, b: Array) -> None:
     """target += scale * a @ b."""
     (rows, inner), columns = a.shape, b.shape[1]
     if rows <= 5 or a.size * columns < 512:  # BLAS would spend its time packing.
-        for i in range(rows):
-            for k in range(inner):
+        grouped = inner - inner % 4  # Four terms share each load and store of the target.
+        for k in range(0, grouped, 4):
+            for i in range(rows):
+                w, x, y, z = a[i, k], a[i, k + 1], a[i, k + 2], a[i, k + 3]
+                for j in range(columns):
+                    terms = w * b[k, j] + x * b[k + 1, j] + y * b[k + 2, j] + z * b[k + 3, j]
+                    target[i, j] += scale * terms
+        for k in range(grouped, inner):
+            for i in range(rows):
                 add_scaled(target[i], scale * a[i, k], b[k])
     else:
         operands = (b, columns, a, inner, 1.0, target, columns)
@@ -53,8 +60,8 @@ def add_inner_products(target: Array, a: Array, b: Array) -> None:
     """target += a @ b.T."""
     (rows, inner), columns = a.shape, len(b)
     if rows <= 5 or a.size * columns < 512:
-        for i in range(rows):
-            for j in range(columns):
+        for j in range(columns):
+            for i in range(rows):
                 target[i, j] += dot(a[i], b[j])
     else:
         fortran(
@@ -101,8 +108,10 @@ def cholesky(a: Array) -> None:
     if failed or (size > 0 and not a[-1, -1] < math.inf):
         raise FloatingPointError("a matrix is not positive definite in double precision")
     for i in range(size):
-        for j in range(i + 1, size):
-            a[j, i], a[i, j] = a[i, j], 0.0
+        for j in range(i):
+            a[i, j] = a[j, i]
+    for i in range(size):
+        a[i, i + 1 :] = 0.0
 
 
 @inner_kernel
@@ -134,9 +143,13 @@ def solve_rows(factor: Array, b: Array) -> None:
     if count > 4 and size:
         fortran("dtrsm", (_L, _U, _T, _N, size, count, 1.0, factor, size, b, size))
         return
-    for k in range(count):
-        for i in range(size):
-            b[k, i] = (b[k, i] - dot(factor[i, :i], b[k])) / factor[i, i]
+    for i in range(size):
+        settled = i - i % LANES  # A vector load of entries just stored would stall.
+        for k in range(count):
+            rest = b[k, i] - dot(factor[i, :settled], b[k])
+            for j in range(settled, i):
+                rest -= b[k, j] * factor[i, j]
+            b[k, i] = rest * (1 / factor[i, i])  # The division need not wait for `rest`.
 
 
 @inner_kernel
@@ -146,7 +159,8 @@ def solve_rows_transposed(factor: Array, b: Array) -> None:
     if count > 4 and size:
         fortran("dtrsm", (_L, _U, _N, _N, size, count, 1.0, factor, size, b, size))
         return
-    for k in range(count):
-        for i in range(size - 1, -1, -1):
-            b[k, i] /= factor[i, i]
-            add_scaled(b[k, :i], -b[k, i], factor[i])
+    for i in range(size - 1, -1, -1):
+        for k in range(count):
+            b[k, i] = solved = b[k, i] * (1 / factor[i, i])
+            for j in range(i):
+                b[k, j] -= solved * factor[i, j]

@@ -12,7 +12,7 @@ from pymc_zoo.inputs import RegressionData
 from pymc_zoo.priors.local import LocalPrior
 from pymc_zoo.priors.positive import check_positive, hyperparameter
 
-_SPENT_SHARE = 0.25
+_SPENT_SHARE = 0.2
 
 
 def global_scale(
@@ -66,7 +66,7 @@ def global_scale(
 
 
 def _wide_scale(data: RegressionData) -> float:
-    """The tau at which a horseshoe expects to spend a quarter of the degrees of freedom of X.
+    """The tau at which a horseshoe expects to spend a fifth of the degrees of freedom of X.
 
     This is Piironen and Vehtari's formula, with the information in a column taken given the other
     columns. Ridge regression with as many degrees of freedom stands in for those.

@@ -18,10 +18,10 @@ from pymc_zoo.kernels.regression.sweep import Draws
 _WINDOW_ENDS = (0.1, 0.3, 0.6, 1.0)  # As shares of the warm-up.
 _SHORTEST_WINDOW, _LONGEST_HISTORY = 20, 400
 _RANDOM_VISITORS = 30  # Light rows in the working set, besides those that are often heavy.
-_EXCHANGES_A_HEAVY_ROW = 3
+_EXCHANGES_A_HEAVY_ROW = 5
 _MARGINAL_ACCEPTANCE = 0.35
 _WATCHED_ROWS = 100
-_TARGET_CORRELATION = 0.2
+_TARGET_CORRELATION = 0.35
 
 
 def conditional_moves(regression: Regression) -> Moves:
@@ -49,6 +49,9 @@ class Tuner:
         exact = self._one_scale and bool(laplace.all()) and not sampler.shapes_vary
         self._laplace = self._light_tails and exact
         self._signal = 5 / q**0.5  # The v above which a row's data clearly outweigh its prior.
+        # Collapsed moves cost the cube of the heavy count, so past a limit the bar is raised.
+        self._most_heavy = min(max(0.4 * self._n, 20), 100)
+        self._cost_of_dense = min(self._n, self._p) / (30 * (q + 2))
         self._ends = [round(share * warmup) for share in _WINDOW_ENDS]
         self._history: deque[Array] = deque(maxlen=_LONGEST_HISTORY)
         self._seen = self._exchanges = self._sweeps_made = 0
@@ -56,7 +59,10 @@ class Tuner:
         self.visit = np.full(self._p, min(1.0, _RANDOM_VISITORS / self._p))
         self.sweeps = 1
         self._base = conditional_moves(regression)._replace(
-            heavy=self._signal, faint=self._signal / 15, exchange=8, marginal_step=0.5
+            heavy=self._signal,
+            crowd=2 * _RANDOM_VISITORS + round(2.5 * self._most_heavy),
+            exchange=8,
+            marginal_step=0.5,
         )
         self.dense = self._light_tails and self._one_scale  # Whether many rows matter.
 
@@ -79,10 +85,11 @@ class Tuner:
             )
         return moves._replace(
             blocked=True,
-            rows=1 if not moves.shared else 2 if self.dense else 4,
+            rows=2 if moves.shared else 1,
+            faint=moves.heavy / 15,
             collapsed=not self._light_tails,
             block_all=self.dense or self._p <= 20,
-            marginal=3 * (self.dense and self._one_scale),
+            marginal=5 * (self.dense and self._one_scale),
             marginal_grip=0.1 / moves.heavy,
         )
 
@@ -121,15 +128,20 @@ class Tuner:
             self._history.clear()
 
     def _adapt_moves(self, log_v: Array) -> None:
-        # Collapsed moves cost the cube of the heavy count, so past a limit the bar is raised.
-        limit = np.clip(0.4 * self._n, 20, 100)
+        limit = self._most_heavy
         heavy, signals = self._signal, (log_v > np.log(self._signal)).sum(axis=1).mean()
         if signals > limit:
             heavy = float(np.exp(np.quantile(log_v, 1 - limit / self._p)))
         if self._light_tails:
             self.dense = bool(signals > limit / 4)
+        elif self._one_scale:
+            # Light rows that rival the noise pin the scale, unless they are integrated out.
+            light = np.exp(log_v[log_v < np.log(heavy)]).sum() / len(log_v) / self._n
+            self.dense = bool(signals > limit or light > self._cost_of_dense)
         else:
-            self.dense = heavy > self._signal * (1 if self._one_scale else 5)
+            self.dense = heavy > 5 * self._signal
+            if self.dense:  # The block has every row, so fewer need collapsed moves.
+                heavy = float(np.exp(np.quantile(log_v, 1 - limit / 2 / self._p)))
         share_heavy = (log_v > np.log(heavy)).mean(axis=0)
         self.visit = np.minimum(1.0, _RANDOM_VISITORS / self._p + 1.5 * share_heavy)
 
@@ -154,11 +166,13 @@ class Tuner:
         ranks = rankdata(series, axis=0) - (len(series) + 1) / 2
         ranks /= np.sqrt((ranks**2).sum(axis=0) + 1)
         noise, needed = 1.5 / np.sqrt(len(ranks)), self.sweeps / 2
+        # An antithetic sweep undoes the last, so thinning pays only against strong correlation.
+        target = 0.5 if self.moves.antithetic else _TARGET_CORRELATION
         for lag in range(1, 5):  # Rare switches between modes show only at the longer lags.
             worst = min((ranks[lag:] * ranks[:-lag]).sum(axis=0).max() - noise, 0.98)
             if worst < 1.5 * noise:
                 break
-            needed = max(needed, self.sweeps * lag * np.log(_TARGET_CORRELATION) / np.log(worst))
+            needed = max(needed, self.sweeps * lag * np.log(target) / np.log(worst))
         if self.draws_in_window is not None:
             needed /= 2.5  # Cheaper, and the correlation stands clear of its noise.
         self.sweeps = int(np.clip(round(needed), 1, self._most_sweeps))

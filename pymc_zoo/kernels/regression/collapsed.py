@@ -17,7 +17,6 @@ from pymc_zoo.kernels.regression.state import Data, Moves, Scales, State
 from pymc_zoo.kernels.regression.tableau import Tableau, read_row, start_tableau, write_row
 from pymc_zoo.kernels.vectors import dot
 
-_LARGEST_WORKING_SET = 600
 _RESOLVED = 1e-10  # A column with less than this outside the others' span is lost in rounding.
 _ALIKE = 0.1  # The least squared partial correlation worth an exchange.
 
@@ -125,7 +124,7 @@ def update_collapsed(rng: np.random.Generator, data: Data, state: State, moves: 
         if local[j].sd ** 2 > moves.heavy or rng.random() < local[j].visit:
             members[size] = j
             size += 1
-    if size > _LARGEST_WORKING_SET:
+    if size > moves.crowd:
         return
     members = members[:size]
     X = columns(data.X, members)

@@ -20,7 +20,7 @@ from pymc_zoo.kernels.linalg import (
 from pymc_zoo.kernels.regression.covariance import posterior_root
 from pymc_zoo.kernels.regression.design import columns
 from pymc_zoo.kernels.regression.laws import log_prior, set_variance
-from pymc_zoo.kernels.regression.ridge import Ridge, factorise, ridge_scatter, wide_gram
+from pymc_zoo.kernels.regression.ridge import Ridge, factorise, marginal_scatter, wide_gram
 from pymc_zoo.kernels.regression.shared import shift_shared, split_rows
 from pymc_zoo.kernels.regression.state import Data, Moves, State
 
@@ -28,7 +28,7 @@ from pymc_zoo.kernels.regression.state import Data, Moves, State
 @kernel
 def _log_marginal(data: Data, state: State, k: Array, ridge: Ridge, free_covariance: bool) -> float:
     """log p(Y | v), or log p(Y | v, Sigma) if Sigma is not free."""
-    q, scatter = len(data.Y), ridge_scatter(ridge, data.Y)[0]
+    q, scatter = len(data.Y), marginal_scatter(ridge, data.Y)
     if free_covariance:
         misfit = (data.df + data.rows) * log_determinant(posterior_root(data, k, scatter))
     else:

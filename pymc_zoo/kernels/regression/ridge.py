@@ -89,6 +89,16 @@ def ridge_scatter(ridge: Ridge, Y: Array) -> tuple[Array, Array, Array]:
 
 
 @kernel
+def marginal_scatter(ridge: Ridge, Y: Array) -> Array:
+    """Y' M^-1 Y alone, which needs no pass over X when M itself is factored."""
+    if len(ridge.factor) == len(ridge.X):
+        return ridge_scatter(ridge, Y)[0]
+    whitened = Y.copy()
+    solve_rows(ridge.factor, whitened)
+    return inner_products(whitened, whitened)
+
+
+@kernel
 def draw_ridge_noise(rng: np.random.Generator, ridge: Ridge, q: int) -> Array:
     """Draw q vectors from N(0, (I + D'D)^-1)."""
     z = np.empty((q, len(ridge.X)))

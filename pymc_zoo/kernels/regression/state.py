@@ -86,6 +86,7 @@ class Moves(NamedTuple):
     rows: int = 0  # Passes of row moves, each followed by the global scales.
     faint: float = 0.1  # Quick passes skip rows whose v would stay below this.
     collapsed: bool = False
+    crowd: int = 300  # A working set with more rows is passed over.
     exchange: int = 0  # Exchanges offered to each heavy row after the collapsed moves.
 
     # The global scale with all of B integrated out. Needs `block_all`.

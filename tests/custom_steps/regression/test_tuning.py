@@ -14,11 +14,11 @@ MBSP = {"prior": pmz.priors.TPBN(0.7, 1.2), "tau": "learn"}
 LAPLACE = {"prior": pmz.priors.Laplace()}
 # Mix: (n, p, the model's options, whether many rows matter, moves that the mix must have).
 MIXES = {
-    "sparse": (14, 24, MBSP, False, {"collapsed": True, "block_all": False, "rows": 4}),
-    "dense": (14, 24, MBSP, True, {"collapsed": True, "block_all": True, "marginal": 3}),
+    "sparse": (14, 24, MBSP, False, {"collapsed": True, "block_all": False, "rows": 2}),
+    "dense": (14, 24, MBSP, True, {"collapsed": True, "block_all": True, "marginal": 5}),
     "small": (14, 6, MBSP, False, {"collapsed": True, "block_all": True, "marginal": 0}),
     "Laplace, wide": (14, 24, LAPLACE, True, {"laplace": True, "marginal": 2}),
-    "Laplace, wide and faint": (14, 24, LAPLACE, False, {"collapsed": False, "rows": 4}),
+    "Laplace, wide and faint": (14, 24, LAPLACE, False, {"collapsed": False, "rows": 2}),
     "Laplace, tall": (40, 6, LAPLACE, True, {"laplace": True, "antithetic": True}),
 }
 
