@@ -41,7 +41,9 @@ def _oppose(noise: Array, state: State, mean: Array) -> None:
 
 
 @kernel
-def update_block(rng: np.random.Generator, data: Data, state: State, moves: Moves) -> None:
+def update_block(
+    rng: np.random.Generator, data: Data, state: State, moves: Moves, groups: int | None
+) -> None:
     """Draw the block given the light rows' z. Which rows are heavy depends on v alone."""
     members, sd, size = np.empty(len(data.X), np.int64), np.empty(len(data.X)), 0
     for j in range(len(data.X)):
@@ -53,7 +55,7 @@ def update_block(rng: np.random.Generator, data: Data, state: State, moves: Move
     products = column_gram(data.gram, X, members) if size <= X.shape[1] else wide_gram(X, sd)
     ridge = factorise(X, sd, products)
 
-    if moves.marginal:
+    if groups is not None and moves.marginal:
         ridge = update_marginally(rng, data, state, moves, ridge, products)
     scatter, solved, z = ridge_scatter(ridge, data.Y)
     noise = draw_ridge_noise(rng, ridge, len(z))

@@ -36,11 +36,24 @@ def empty_draws(state: State, count: int) -> Draws:
     return Draws(*(np.zeros((count, *shape)) for shape in shapes))
 
 
-@kernel
 def run_chain(
     rng: np.random.Generator, data: Data, state: State, moves: Moves, sweeps: int, draws: Draws
 ) -> None:
     """Make `sweeps` sweeps for each draw."""
+    _run_chain(rng, data, state, moves, sweeps, draws, len(state.shared) or None)
+
+
+@kernel
+def _run_chain(
+    rng: np.random.Generator,
+    data: Data,
+    state: State,
+    moves: Moves,
+    sweeps: int,
+    draws: Draws,
+    groups: int | None,
+) -> None:
+    """With None for the count of global scales, Numba does not compile their moves."""
     data, state = borrowed(data), borrowed(state)  # The caller holds them.
     local, shared, z = state.local, state.shared, state.z
     work, every = np.empty((2, z.shape[1])), np.arange(len(z))
@@ -56,17 +69,18 @@ def run_chain(
                     thorough = repeat == 0 and sweep % _SWEEPS_BETWEEN_FULL_PASSES == 0
                     log_faint = -math.inf if thorough else math.log(moves.faint)
                     update_rows(rng, data.X, local, z, state.residual, log_faint, work)
-                for group in range(len(shared) if moves.shared else 0):
-                    update_shared(rng, data, state, group, grip)
+                if groups is not None and moves.shared:
+                    for group in range(groups):
+                        update_shared(rng, data, state, group, grip)
             if moves.collapsed:
                 update_collapsed(rng, data, state, moves)
             if moves.coefficients:
-                update_block(rng, data, state, moves)
+                update_block(rng, data, state, moves, groups)
             if moves.covariance and not moves.blocked:
                 update_covariance(rng, data, state)
             if moves.covariance_scale:
                 update_covariance_scale(rng, data, state)
-            if moves.laplace:
+            if groups is not None and moves.laplace:
                 update_laplace_rate(rng, local, shared, z, every)
             # After a heavy-rows block, row moves renew v well enough for once a draw to do.
             if moves.local and (sweep == 0 or moves.block_all or not moves.rows):
