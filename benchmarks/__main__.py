@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import accuracy, efficiency, stiefel, variational, waiting
+from benchmarks import accuracy, efficiency, functions, stiefel, variational, waiting
 from benchmarks.report import write_table
 
 SECTIONS = {
@@ -28,7 +28,7 @@ SECTIONS = {
     "recovery": accuracy.recovery,
     "start": waiting.start,
     "scaling": waiting.scaling,
-    "functions": waiting.functions,
+    "functions": functions.rows,
 }
 
 

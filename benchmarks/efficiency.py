@@ -17,7 +17,7 @@ from pymc_zoo.kernels.gig import draw_gig
 REGRESSIONS = {
     (60, 30, 3, 5): (10_000, 4000, 4000, {"nutpie": 10}),
     (100, 500, 3, 10): (4000, 500, 0, {"nutpie": 150}),
-    (150, 1000, 4, 50): (4000, 300, 0, {"nutpie": 300}),
+    (150, 1000, 4, 50): (2000, 300, 0, {"nutpie": 300}),
     "yeast": (4000, 300, 1000, {"nutpie": 130, "R MBSP": 30}),
     "cookie": (4000, 0, 0, 200),
     "riboflavin": (2000, 0, 0, 10),
@@ -35,7 +35,7 @@ def regression(data):
         row = {
             "case": label(case),
             "ours": sampled(model, draws),
-            "tau learned": sampled(pmz.models.mbsp(*loaded, tau="learn"), draws // 2),
+            "tau learned": sampled(pmz.models.mbsp(*loaded, tau="learn"), draws),
             "paper's sweep": sampled(model, 2000, tune=500, step=paper),
             "nutpie": peers.nutpie(*loaded, nutpie_draws) if nutpie_draws else None,
             "R MBSP": peers.r_package("MBSP", *loaded, r_draws) if r_draws else None,
@@ -52,7 +52,7 @@ def regression(data):
 def priors(data):
     X, Y = load((100, 500, 3, 10), data)
     named = pmz.priors
-    tau = 1 / (500 * np.sqrt(100 * np.log(100)))
+    tau = float(pmz.models.mbsp(X, Y)["tau"].get_value())
     for prior in (
         named.Horseshoe(),
         named.StrawdermanBerger(),
@@ -65,7 +65,7 @@ def priors(data):
         build = partial(pmz.models.mbsp, X, Y, prior=prior)
         yield {
             "prior": type(prior).__name__,
-            "the paper's tau": sampled(build(tau=tau), 4000),
+            "the default tau": sampled(build(tau=tau), 4000),
             "tau learned": sampled(build(tau="learn"), 4000),
         }
 

@@ -34,11 +34,12 @@ def nutpie(X: Array, Y: Array, draws: int) -> Efficiency | None:
     """The default model on standardised data, fully non-centred, which is NUTS's best case."""
     if find_spec("nutpie") is None:
         return None
-    (n, p), q, X, Y = X.shape, Y.shape[1], standardized(X), standardized(Y)
+    p, q, X, Y = X.shape[1], Y.shape[1], standardized(X), standardized(Y)
+    tau = pmz.models.mbsp(X, Y)["tau"].get_value()
     with pm.Model() as model:
         Sigma = pmz.InverseWishart("Sigma", q + 2, pt.diag(pm.Gamma("k", 0.5, 1 / 6, shape=q)))
         root = pt.linalg.cholesky(Sigma)
-        sd = pm.HalfCauchy("local", 1, shape=p) / np.sqrt(p * np.sqrt(n * np.log(n)))
+        sd = pm.HalfCauchy("local", 1, shape=p) * np.sqrt(tau)
         B = pm.Deterministic("B", sd[:, None] * pm.Normal("z", shape=(p, q)) @ root.T)
         pm.MvNormal("Y", X @ B + pm.Flat("intercept", shape=q), chol=root, observed=Y)
     return sampled(

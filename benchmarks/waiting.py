@@ -1,4 +1,4 @@
-"""What a user waits for: start-up, parallel chains, large problems and each public function."""
+"""What a user waits for: start-up, parallel chains and large problems."""
 
 import json
 import os
@@ -6,14 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 
-import matplotlib.pyplot as plt
-import numpy as np
-import pymc as pm
-
-import pymc_zoo as pmz
-from benchmarks.measure import QUIET, SEED, label, timed
+from benchmarks.measure import label
 
 TOY = """import pymc as pm, pymc_zoo as pmz
 data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
@@ -83,41 +77,3 @@ def scaling(data):
             "peak MiB": memory,
             "MiB in the result": 2 * draws * values * 8 / 2**20,
         }
-
-
-def calls(n, p, q, active):
-    truth = pmz.datasets.simulate(n, p, q, active, random_seed=SEED)
-    X, Y = truth.X, truth.Y
-    model, lasso = pmz.models.mbsp(X, Y), pmz.models.bayesian_lasso(X[:, : p // 5], Y[:, 0])
-    sample = partial(pm.sample, model=model, chains=2, cores=1, **QUIET)
-    fit, quiet = sample(), {"progressbar": False}
-    return {
-        "models.mbsp": partial(pmz.models.mbsp, X, Y),
-        "explain": partial(pmz.explain, model),
-        "pm.sample": sample,
-        'fit "gibbs"': partial(pmz.fit, model, chains=2, cores=1, **quiet),
-        "select": partial(pmz.select, fit),
-        'select "projection"': partial(pmz.select, fit, "projection"),
-        "predict": partial(pmz.predict, fit, X),
-        "compute_log_likelihood": lambda: pmz.compute_log_likelihood(fit.copy(), model=model),
-        "the same, integrated": lambda: pmz.compute_log_likelihood(
-            fit.copy(), integrate=True, model=model
-        ),
-        "kfold, 3 folds": partial(pmz.kfold, pmz.models.mbsp, X, Y, folds=3, chains=2),
-        "plots.heatmap": partial(pmz.plots.heatmap, fit),
-        "plots.forest": partial(pmz.plots.forest, fit),
-        "plots.profiles": partial(pmz.plots.profiles, fit),
-    } | {
-        f'fit "{method}", a lasso on p / 5': partial(pmz.fit, lasso, method, **quiet)
-        for method in ("mean-field", "inf-vb", "inf-vb-bound")
-    }
-
-
-def functions(data):
-    sizes = {label(case): calls(*case) for case in [(40, 20, 2, 3), (150, 1000, 4, 50)]}
-    for name in next(iter(sizes.values())):
-        seconds = {
-            size: np.min([timed(each[name])[1] for _ in range(2)]) for size, each in sizes.items()
-        }
-        plt.close("all")
-        yield {"call": name} | seconds

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy.optimize import brentq
 
@@ -17,60 +18,77 @@ _SPENT_SHARE = 0.2
 
 def global_scale(
     tau: Any, expected_active: float | None, prior: LocalPrior, data: RegressionData
-) -> float | TensorVariable:
-    """Return a fixed tau, or add a free "tau" to the current model.
+) -> TensorVariable:
+    """Add "tau" to the current model, as data if it is fixed, and return it.
 
     Parameters
     ----------
     tau, expected_active, prior
         As in `pymc_zoo.models.mbsp`.
     data : RegressionData
-        Its size sets the default scale.
+        Its design sets the default scale.
 
     Examples
     --------
     >>> from pymc_zoo.inputs import read_regression
     >>> from pymc_zoo.priors.local import Horseshoe
     >>> data = read_regression([1, 2, 3, 4], [1, 0, 4, 2])
-    >>> round(global_scale(None, None, Horseshoe(), data), 3)
+    >>> with pm.Model():
+    ...     tau = global_scale(None, None, Horseshoe(), data)
+    >>> tau.get_value().round(3).item()
     0.425
     """
-    n, p, q = data.n, data.p, data.q
-    paper = 1 / (p * math.sqrt(n * math.log(n)))  # Bai and Ghosh (2018)
-    if isinstance(tau, str) and tau not in ("learn", "paper"):
+    name = tau if isinstance(tau, str) else None
+    if name not in (None, "learn", "paper"):
         raise ValueError(
             f'tau must be None, a number, "paper", "learn" or a distribution, but is {tau!r}.'
         )
-    if isinstance(tau, str) and tau == "paper":
-        tau = paper
-    if not (tau is None or isinstance(tau, str)):
-        if expected_active is not None:
-            raise ValueError("expected_active sets the prior of tau, so give only one of them.")
+    if expected_active is not None and not (tau is None or name == "learn"):
+        raise ValueError("expected_active sets the prior of tau, so give only one of them.")
+    if name == "learn" or (tau is None and (expected_active is not None or not prior.heavy_tailed)):
+        return TPBN("tau", 0.5, 0.5, _prior_median(expected_active, prior, data))
+    if isinstance(tau, TensorVariable):
         return hyperparameter("tau", tau)
+    if tau is None or name:
+        tau = _paper_scale(data) if name else _default_scale(data)
+    return pm.Data("tau", check_positive(tau, "tau"))
 
+
+def _prior_median(expected_active: float | None, prior: LocalPrior, data: RegressionData) -> float:
+    n, p = data.n, data.p
     if expected_active is not None:
         if check_positive(expected_active, "expected_active") >= p:
             raise ValueError(
                 f"expected_active must be below the {p} predictors, but is {expected_active}."
             )
-        # Piironen and Vehtari (2017), squared, since tau scales a variance.
-        scale = (expected_active / (p - expected_active)) ** 2 / (n * data.standardized_variance)
-    elif prior.heavy_tailed:
-        scale = paper if p <= n else _wide_scale(data)
-        if tau is None:
-            return scale
-    else:
-        # Without a heavy tail the bulk must carry the signal: match its variance to the noise's.
-        scale = 1 / (p * prior.typical_value(q) * data.standardized_variance)
-    return TPBN("tau", 0.5, 0.5, scale)
+        return _scale_that_spends(expected_active, p, n * data.standardized_variance)
+    if prior.heavy_tailed:
+        return _default_scale(data)
+    # Without a heavy tail the bulk must carry the signal: match its variance to the noise's.
+    return 1 / (p * prior.typical_value(data.q) * data.standardized_variance)
 
 
-def _wide_scale(data: RegressionData) -> float:
-    """The tau at which a horseshoe expects to spend a fifth of the degrees of freedom of X.
+def _paper_scale(data: RegressionData) -> float:
+    """Bai and Ghosh (2018)."""
+    return 1 / (data.p * math.sqrt(data.n * math.log(data.n)))
 
-    This is Piironen and Vehtari's formula, with the information in a column taken given the other
-    columns. Ridge regression with as many degrees of freedom stands in for those.
+
+def _scale_that_spends(count: float, p: int, information: float) -> float:
+    """The tau at which a horseshoe expects `count` degrees of freedom from p columns.
+
+    Piironen and Vehtari (2017), squared, since tau scales a variance.
     """
+    return (count / (p - count)) ** 2 / information
+
+
+def _default_scale(data: RegressionData) -> float:
+    """The paper's value or, if p > n, the one that spends a fixed share of the rank of X.
+
+    The information in a column is then what the others leave. A ridge regression with as many
+    degrees of freedom stands in for them.
+    """
+    if data.p <= data.n:
+        return _paper_scale(data)
     X = data.X / np.sqrt(data.column_variance)
     if data.intercept:
         X -= X.mean(axis=0)
@@ -85,5 +103,4 @@ def _wide_scale(data: RegressionData) -> float:
         math.log(spectrum[0]),
         math.log(spectrum[-1] / _SPENT_SHARE),
     )
-    information = spent * math.exp(log_penalty)
-    return float((spent / (data.p - spent)) ** 2 / information)
+    return _scale_that_spends(spent, data.p, spent * math.exp(log_penalty))
