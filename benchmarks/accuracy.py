@@ -7,13 +7,15 @@ from sklearn.linear_model import MultiTaskLassoCV, RidgeCV
 from sklearn.model_selection import KFold
 
 import pymc_zoo as pmz
-from benchmarks.measure import QUIET, SEED, load, timed
+from benchmarks.measure import QUIET, SEED, label, load, timed
 
-TARGET_ERRORS = {"yeast": 0.1822, "mice": 0.2692, "cookie": 1.13}
+TARGET_ERRORS = {"yeast": 0.1822, "mice": 0.2692, "cookie": 1.13, "riboflavin": None}
+TAUS = {"ours": None, 'tau="paper"': "paper"}
 
 
-def sample(X, Y, chains=2):
-    return pm.sample(model=pmz.models.mbsp(X, Y), chains=chains, cores=1, random_seed=SEED, **QUIET)
+def sample(X, Y, chains=2, tau=None):
+    model = pmz.models.mbsp(X, Y, tau=tau)
+    return pm.sample(model=model, chains=chains, cores=1, random_seed=SEED, **QUIET)
 
 
 def convergence(data):
@@ -29,16 +31,27 @@ def convergence(data):
         }
 
 
-def predicted_means(X, Y, X_new):
-    """Each method's predictions; the scikit-learn ones are fitted to standardised data."""
-    posterior = sample(X, Y).posterior.mean(("chain", "draw"))
-    ours = X_new @ posterior["B"].values + posterior["intercept"].values
-    means = {"ours": ours, "column means": Y.mean(0)}
+def our_mean(fit, X_new):
+    posterior = fit.posterior.mean(("chain", "draw"))
+    return X_new @ posterior["B"].values + posterior["intercept"].values
+
+
+def peer_mean(peer, X, Y, X_new):
+    """A scikit-learn model's predictions, from a fit to standardised data."""
     X, X_new = ((each - X.mean(0)) / X.std(0) for each in (X, X_new))
-    for peer in (RidgeCV(np.logspace(-3, 4, 30)), MultiTaskLassoCV(alphas=30, random_state=0)):
-        peer.fit(X, (Y - Y.mean(0)) / Y.std(0))
-        means[type(peer).__name__] = peer.predict(X_new) * Y.std(0) + Y.mean(0)
-    return means
+    peer.fit(X, (Y - Y.mean(0)) / Y.std(0))
+    return peer.predict(X_new).reshape(len(X_new), -1) * Y.std(0) + Y.mean(0)
+
+
+def lasso():
+    return MultiTaskLassoCV(alphas=30, random_state=0)
+
+
+def predicted_means(X, Y, X_new):
+    means = {name: our_mean(sample(X, Y, tau=tau), X_new) for name, tau in TAUS.items()}
+    peers = RidgeCV(np.logspace(-3, 4, 30)), lasso()
+    means["column means"] = Y.mean(0)
+    return means | {type(peer).__name__: peer_mean(peer, X, Y, X_new) for peer in peers}
 
 
 def prediction(data):
@@ -48,26 +61,32 @@ def prediction(data):
         for train, test in KFold(5, shuffle=True, random_state=0).split(X):
             for method, mean in predicted_means(X[train], Y[train], X[test]).items():
                 errors[method] = errors.get(method, 0) + ((Y[test] - mean) ** 2).sum() / Y.size
-        errors["target"] = 1.02 * target
+        errors |= {"target": 1.02 * target} if target else {}
         yield {"data": case} | {method: f"{error:.4g}" for method, error in errors.items()}
 
 
 def recovery(data):
+    for n, p, q, active in (100, 500, 3, 10), (50, 1500, 2, 5):
+        for name, tau in TAUS.items():
+            yield {"design": label((n, p, q, active)), "fit": name} | _recover(n, p, q, active, tau)
+
+
+def _recover(n, p, q, active, tau):
     mistakes, noise, errors = [], [], []
     for seed in range(SEED, SEED + 10):
-        truth = pmz.datasets.simulate(1100, 500, 3, 10, random_seed=seed)
-        (X, X_new), (Y, Y_new) = np.split(truth.X, [100]), np.split(truth.Y, [100])
-        fit = sample(X, Y)
+        truth = pmz.datasets.simulate(n + 1000, p, q, active, random_seed=seed)
+        (X, X_new), (Y, Y_new) = np.split(truth.X, [n]), np.split(truth.Y, [n])
+        fit = sample(X, Y, tau=tau)
         table = pmz.select(fit)
         mistakes.append(len(set(table.index[table["selected"]]) ^ {f"x{j}" for j in truth.active}))
         noise.extend(fit.posterior["Sigma"].values.mean((0, 1)).diagonal() / truth.Sigma.diagonal())
-        means = predicted_means(X, Y, X_new)
-        errors.append([((Y_new - means[x]) ** 2).mean() for x in ("ours", "MultiTaskLassoCV")])
-    ours, lasso = np.mean(errors, axis=0)
-    yield {
+        means = our_mean(fit, X_new), peer_mean(lasso(), X, Y, X_new)
+        errors.append([((Y_new - mean) ** 2).mean() for mean in means])
+    ours, peer = np.mean(errors, axis=0)
+    return {
         "wrongly selected or missed rows, a fit": np.mean(mistakes),
         "noise variances over the truth": f"{min(noise):.2f} to {max(noise):.2f}",
         "test error": ours,
-        "MultiTaskLassoCV's": lasso,
-        "lower by": f"{1 - ours / lasso:.0%}",
+        "MultiTaskLassoCV's": peer,
+        "lower by": f"{1 - ours / peer:.0%}",
     }

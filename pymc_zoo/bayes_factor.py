@@ -5,6 +5,8 @@ every rung of a ladder from the prior to the posterior. The marginal likelihood 
 the rungs' ratios (stepping stones; Xie et al. 2011), and the prior's own constant cancels.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from pymc_zoo.kernels.langevin_sweep import run_from_scratch
 from pymc_zoo.priors.langevin import LangevinPrior
 
 _PILOT_DRAWS = 100
-_BATCHES = 25
+_BATCHES, _FEWEST_DRAWS = 25, 500
 #: The standard deviation of the log weights on a rung.
 _SPREAD = 0.5
 
@@ -29,7 +31,7 @@ class Estimate(NamedTuple):
 
 
 def log_marginal_likelihood(
-    frames: Any, *, prior: LangevinPrior, draws: int = 2000, random_seed: Any = None
+    frames: Any, *, prior: LangevinPrior, draws: int | None = None, random_seed: Any = None
 ) -> Estimate:
     """Estimate the log density of frames that share one F, against the uniform law.
 
@@ -39,21 +41,27 @@ def log_marginal_likelihood(
     ----------
     frames : array_like, shape (N, n, p)
     prior : JCPD or CCPC
-    draws : int, default 2000
-        Sweeps on each rung, at least 500. The error falls as its square root.
+    draws : int, optional
+        Sweeps on each rung, at least 500. The error falls as its square root. The default is 2000
+        for 3 x 2 frames, and down to 500 for larger ones, which need more rungs.
     random_seed : int or Generator, optional
 
     Examples
     --------
     >>> log, error = log_marginal_likelihood(frames, prior=prior)  # doctest: +SKIP
     """
-    frames = _read(frames, prior, draws)
+    frames, draws = _read(frames, prior, draws)
     rng = np.random.default_rng(random_seed)
-    return _stepping_stones(rng, prior, frames.sum(axis=0), len(frames), draws)
+    return _stepping_stones(prior, draws, rng, frames.sum(axis=0), len(frames))
 
 
 def bayes_factor(
-    frames: Any, groups: Any, *, prior: LangevinPrior, draws: int = 2000, random_seed: Any = None
+    frames: Any,
+    groups: Any,
+    *,
+    prior: LangevinPrior,
+    draws: int | None = None,
+    random_seed: Any = None,
 ) -> Estimate:
     """Estimate the log Bayes factor for an F in each group against one F for all.
 
@@ -64,8 +72,9 @@ def bayes_factor(
         A label for each frame.
     prior : JCPD or CCPC
         The prior of the common F, and independently of each group's.
-    draws : int, default 2000
-        Sweeps on each rung, at least 500. The error falls as its square root.
+    draws : int, optional
+        Sweeps on each rung, at least 500. The error falls as its square root. The default is 2000
+        for 3 x 2 frames, and down to 500 for larger ones, which need more rungs.
     random_seed : int or Generator, optional
 
     Returns
@@ -78,35 +87,34 @@ def bayes_factor(
     --------
     >>> log, error = bayes_factor(frames, labels, prior=prior)  # doctest: +SKIP
     """
-    frames = _read(frames, prior, draws)
+    frames, draws = _read(frames, prior, draws)
     codes, labels = read_groups(groups, len(frames))
     if len(labels) < 2:
         raise ValueError(f"A comparison needs at least two groups, but the labels are {labels}.")
-    rng = np.random.default_rng(random_seed)
-    common = _stepping_stones(rng, prior, frames.sum(axis=0), len(frames), draws)
-    separate = [
-        _stepping_stones(rng, prior, total, count, draws)
-        for total, count in zip(*group_totals(frames, codes, len(labels)), strict=True)
-    ]
+    totals, counts = group_totals(frames, codes, len(labels))
+    rngs = np.random.default_rng(random_seed).spawn(len(labels) + 1)
+    with ThreadPoolExecutor() as pool:  # The sweeps release the GIL.
+        ladder = partial(_stepping_stones, prior, draws)
+        common, *separate = pool.map(ladder, rngs, [sum(totals), *totals], [sum(counts), *counts])
     error = np.linalg.norm([each.error for each in (common, *separate)])
     return Estimate(sum(each.log for each in separate) - common.log, float(error))
 
 
-def _read(frames: Any, prior: Any, draws: int) -> Array:
+def _read(frames: Any, prior: Any, draws: int | None) -> tuple[Array, int]:
     if not isinstance(prior, LangevinPrior):
         raise ValueError(
             "A marginal likelihood needs a proper prior, priors.JCPD or priors.CCPC, but prior is "
             f"{prior!r}. Under the improper flat prior it has no value."
         )
-    if draws < 20 * _BATCHES:
-        raise ValueError(f"draws must be at least {20 * _BATCHES} for a usable error, not {draws}.")
+    if draws is not None and draws < _FEWEST_DRAWS:
+        raise ValueError(f"draws must be at least {_FEWEST_DRAWS} for a usable error, not {draws}.")
     frames = read_sample(frames)
     prior.check_fits(frames)
-    return frames
+    return frames, draws or max(_FEWEST_DRAWS, 12_000 // max(frames[0].size, 6))
 
 
 def _stepping_stones(
-    rng: np.random.Generator, prior: LangevinPrior, total: Array, count: int, draws: int
+    prior: LangevinPrior, draws: int, rng: np.random.Generator, total: Array, count: int
 ) -> Estimate:
     draws = int(draws) // _BATCHES * _BATCHES
     log_value, variance, power = 0.0, 0.0, 0.0

@@ -38,12 +38,13 @@ def integrated_log_likelihood(rows: NormalRows, fit: RegressionDraws) -> Array:
         rows.as_cells(regression.terms["offset"]),
         regression.terms["weights"] * np.ones(len(kept)),
         pt.concatenate(row_variances),
+        pt.concatenate([rows.as_cells(rv) for rv in regression.coefficients]),
         pt.atleast_2d(regression.Sigma),
     ]
 
     density = np.empty((fit.count, kept.sum()))
     with one_blas_thread():
-        for batch, (offset, weights, v, Sigma) in rows.evaluate(exprs, fit):
+        for batch, (offset, weights, v, B, Sigma) in rows.evaluate(exprs, fit):
             # A factor that all weights share may vary between draws, since v can absorb it.
             weights = weights[:, kept]
             level = weights[:, :1]
@@ -55,7 +56,7 @@ def integrated_log_likelihood(rows: NormalRows, fit: RegressionDraws) -> Array:
                 _refuse("the weights of the rows are random")
 
             scaled = root * (_completed(rows, fit, batch) - offset)[:, kept]
-            errors, precisions = zip(*map(leave_one_out.errors, v * level, scaled), strict=True)
+            errors, precisions = zip(*map(leave_one_out.errors, v * level, B, scaled), strict=True)
             density[batch] = row_log_density(
                 np.array(errors) / root,
                 Sigma[:, None],

@@ -8,6 +8,9 @@ from scipy.linalg import blas
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.subsets import orthonormal_basis
 
+_ALWAYS_INTEGRATED = 300
+_NEGLIGIBLE = 0.01  # Of the noise variance.
+
 
 def row_log_density(
     residuals: Array, covariance: Array, observed: NDArray[np.bool_], inflation: Array | float = 1.0
@@ -38,6 +41,9 @@ class LeaveOneOut:
     C is flat, ``B ~ MN(0, diag(v), Sigma)`` and ``E ~ MN(0, I, Sigma)``. Let Q span the complement
     of F, ``M = I + Q'X diag(v) X'Q`` and ``P = Q M^-1 Q'``. Given the other rows, the error of row
     i is ``(P R)_i / P_ii``, and is normal with covariance ``Sigma / P_ii``.
+
+    Of a very wide B, the lightest rows are held at their draws while their prior variances add up
+    to a negligible share of the noise. Which those are depends on v alone.
     """
 
     def __init__(self, X: Array, flat: Array) -> None:
@@ -48,15 +54,19 @@ class LeaveOneOut:
             complete, _ = np.linalg.qr(self._flat, mode="complete")
             self._complement = np.asfortranarray(complete[:, self._flat.shape[1] :].T)
             self._X = np.asfortranarray(self._complement @ X)
+            self._mean_squares = np.mean(self._X**2, axis=0)
         else:
             self._X = self._without_flat(X)
             self._gram = self._X.T @ self._X
 
-    def errors(self, v: Array, R: Array) -> tuple[Array, Array]:
+    def errors(self, v: Array, B: Array, R: Array) -> tuple[Array, Array]:
         """Each row's prediction error, (n, q), and its precision ``P_ii``, (n,)."""
         scales, R = np.sqrt(v), self._without_flat(R)
         if self._wide:
-            W = _whiten(blas.dsyrk(1.0, self._X * scales, lower=1), self._complement)
+            free = self._worth_integrating(v)
+            R = R - self._complement.T @ (self._X @ np.where(free[:, None], 0, B))
+            scaled = self._X.T[free] * scales[free, None]
+            W = _whiten(blas.dsyrk(1.0, scaled.T, lower=1), self._complement)
             precision, weighted = np.einsum("ki,ki->i", W, W), W.T @ (W @ R)
         else:
             # By Woodbury's identity P = Q Q' - W'W, which needs only a p x p factor.
@@ -64,6 +74,13 @@ class LeaveOneOut:
             precision = 1 - self.flat_leverage - np.einsum("ki,ki->i", W, W)
             weighted = R - W.T @ (W @ R)
         return weighted / precision[:, None], precision
+
+    def _worth_integrating(self, v: Array) -> NDArray[np.bool_]:
+        shares = v * self._mean_squares
+        lightest = np.argsort(shares)[:-_ALWAYS_INTEGRATED]
+        free = np.ones(len(v), bool)
+        free[lightest] = shares[lightest].cumsum() > _NEGLIGIBLE
+        return free
 
     def _without_flat(self, columns: Array) -> Array:
         return columns - self._flat @ (self._flat.T @ columns)

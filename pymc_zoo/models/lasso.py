@@ -9,7 +9,7 @@ from pymc_zoo.distributions.improper import ImproperInverseGamma
 from pymc_zoo.distributions.incomplete_normal import observe_rows
 from pymc_zoo.distributions.row_normal import RowNormal
 from pymc_zoo.inputs import RegressionData, read_pair, read_regression
-from pymc_zoo.models.linear import linear_mean
+from pymc_zoo.models.linear import column_variance, linear_mean
 from pymc_zoo.priors.positive import check_positive, hyperparameter
 
 _RECIPROCAL_PRIOR = (0, 0)
@@ -83,7 +83,7 @@ def bayesian_lasso(
         noise = _noise_variance(sigma2, sigma2_prior, data)
         penalty = _squared_penalty(lambda2, lambda2_prior, data)
         psi = pm.Exponential("psi", penalty / 2, dims="predictor")
-        beta = RowNormal("beta", psi / data.column_variance, noise, dims="predictor")
+        beta = RowNormal("beta", psi / column_variance(data), noise, dims="predictor")
         observe_rows("y", linear_mean(data, beta), noise, data.Y[:, 0], dims="row")
     return model
 

@@ -1,9 +1,25 @@
-"""The linear predictor that the regression models share."""
+"""The terms that the regression models share."""
 
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_zoo.inputs import RegressionData
+
+
+def column_variance(data: RegressionData) -> TensorVariable:
+    """Add what the coefficients' prior divides by to the current model, and return it.
+
+    As data and not a constant, it lets PyTensor reuse its compiled code for other data sets.
+
+    Examples
+    --------
+    >>> from pymc_zoo.inputs import read_regression
+    >>> data = read_regression([1, 2, 3, 4], [1, 0, 4, 2])
+    >>> with pm.Model(coords=data.coords):
+    ...     column_variance(data).get_value()
+    array([1.25])
+    """
+    return pm.Data("column_variance", data.column_variance, dims="predictor")
 
 
 def linear_mean(data: RegressionData, coefficients: TensorVariable) -> TensorVariable:

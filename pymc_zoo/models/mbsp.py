@@ -9,7 +9,7 @@ from pymc_zoo.distributions.incomplete_normal import observe_rows
 from pymc_zoo.distributions.inverse_wishart import InverseWishart
 from pymc_zoo.distributions.row_normal import RowNormal
 from pymc_zoo.inputs import read_covariance_df, read_covariance_scale, read_regression
-from pymc_zoo.models.linear import linear_mean
+from pymc_zoo.models.linear import column_variance, linear_mean
 from pymc_zoo.priors.global_scale import global_scale
 from pymc_zoo.priors.local import as_local_prior
 
@@ -97,7 +97,7 @@ def mbsp(
 
         tau = global_scale(tau, expected_active, prior, data)
         psi = prior.variable("psi", tau, data.q, dims="predictor")
-        B = RowNormal("B", psi / data.column_variance, Sigma, dims=("predictor", "response"))
+        B = RowNormal("B", psi / column_variance(data), Sigma, dims=("predictor", "response"))
 
         observe_rows("Y", linear_mean(data, B), Sigma, data.Y, dims=("row", "response"))
     return model

@@ -64,17 +64,31 @@ def test_closed_form_equals_refits(seed, n, p, k):
     rng = np.random.default_rng(seed)
     X, flat, R = (rng.normal(size=(n, width)) for width in (p, k, 2))
     v = np.exp(3 * rng.normal(size=p))
-    errors, precision = LeaveOneOut(X, flat).errors(v, R)
+    errors, precision = LeaveOneOut(X, flat).errors(v, rng.normal(size=(p, 2)), R)
     for i in range(n):
         mean, factor = refit(X, flat, v, R, i, np.ones(n))
         np.testing.assert_allclose(errors[i], R[i] - mean, rtol=1e-6, atol=1e-7)
         assert 1 / precision[i] == pytest.approx(factor)
 
 
+def test_negligible_rows_of_a_very_wide_model_are_held_at_their_draws():
+    rng = np.random.default_rng(0)
+    X, flat, R, B = (rng.normal(size=shape) for shape in [(8, 400), (8, 1), (8, 2), (400, 2)])
+    held = np.arange(400) % 5 == 0
+    v = np.where(held, 1e-5, 1.0)
+    errors, precision = LeaveOneOut(X, flat).errors(v, B, R)
+    R -= X[:, held] @ B[held]
+    for i in range(8):
+        mean, factor = refit(X[:, ~held], flat, v[~held], R, i, np.ones(8))
+        np.testing.assert_allclose(errors[i], R[i] - mean, rtol=1e-6)
+        assert 1 / precision[i] == pytest.approx(factor)
+
+
 def test_closed_form_is_accurate_when_the_signal_swamps_the_noise():
     X, R = toy(n=10, p=30)
     regression = LeaveOneOut(X + 1e4, np.ones((10, 1)))
-    (errors, precision), limit = (regression.errors(np.full(30, v), R) for v in (1e14, 1e7))
+    B = np.zeros((30, R.shape[1]))
+    (errors, precision), limit = (regression.errors(np.full(30, v), B, R) for v in (1e14, 1e7))
     np.testing.assert_allclose(errors, limit[0], rtol=1e-5)
     np.testing.assert_allclose(precision * 1e7, limit[1], rtol=1e-5)
 

@@ -141,8 +141,8 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
     vars : list of variables, optional
         By default, all that the step can update.
     sweeps : int, optional
-        Sweeps for each stored draw. By default warm-up picks enough to make successive draws
-        nearly independent, and ``sample_stats["sweeps"]`` reports the number.
+        Sweeps for each stored draw. By default warm-up picks enough to leave successive draws
+        weakly correlated, and ``sample_stats["sweeps"]`` reports the number.
     model : pymc.Model, optional
 
     Examples

@@ -1,0 +1,51 @@
+"""The default global scale."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pymc_zoo as pmz
+
+
+def fixed_tau(X, **options):
+    Y = np.random.default_rng(0).normal(size=len(X))
+    return pmz.models.mbsp(X, Y, **options)["tau"].get_value()
+
+
+@pytest.mark.parametrize(("p", "tau"), [(20, None), (40, None), (90, "paper")])
+def test_the_papers_value(p, tau):
+    X = np.random.default_rng(1).normal(size=(40, p))
+    assert fixed_tau(X, tau=tau) == pytest.approx(1 / (p * np.sqrt(40 * np.log(40))))
+
+
+@pytest.mark.parametrize("p", [60, 2000])
+@pytest.mark.parametrize("smooth", [False, True])
+def test_a_wide_prior_spends_about_a_fifth_of_the_rank(p, smooth):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(51, p))
+    X = X.cumsum(axis=1) if smooth else X
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    variances = fixed_tau(X) * rng.standard_cauchy((400, 1, p)) ** 2
+    signal = np.linalg.eigvalsh((X * variances) @ X.T)
+    # The formula is an approximation.
+    assert (signal / (1 + signal)).sum(axis=1).mean() == pytest.approx(10, rel=0.15)
+
+
+@settings(max_examples=10, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 10**6), n=st.integers(5, 20))
+def test_units_origins_and_confounded_parts_do_not_matter(seed, n):
+    rng = np.random.default_rng(seed)
+    X, Z = rng.normal(size=(n, 30)), rng.normal(size=(n, 1))
+    units = 10.0 ** rng.uniform(-6, 6, 30)
+    assert fixed_tau((X + 1000) * units) == pytest.approx(fixed_tau(X))
+    raw = {"confounders": Z, "standardize": False}
+    assert fixed_tau(X + Z @ rng.normal(size=(1, 30)), **raw) == pytest.approx(fixed_tau(X, **raw))
+
+
+def test_the_noise_survives_when_p_is_far_above_n():
+    truth = pmz.datasets.simulate(60, 2000, 2, 3, random_seed=3)
+    model = pmz.models.mbsp(truth.X, truth.Y)
+    fit = pmz.fit(model, draws=200, chains=1, random_seed=1, progressbar=False)
+    noise = np.var(truth.Y - truth.X @ truth.B, axis=0)
+    assert (fit.posterior["Sigma"].values.mean((0, 1)).diagonal() > noise / 2).all()
