@@ -194,7 +194,7 @@ def test_two_blocks_are_integrated_together():
         Sigma = pm.Flat("Sigma", shape=(2, 2))
         B = RowNormal("B", pm.HalfFlat("psi", shape=15), Sigma)
         normal(X @ B + OFFSET @ RowNormal("other", np.full(2, 4.0), Sigma), Sigma)
-    draws = arbitrary_draws(15, 2)
+    draws = arbitrary_draws(15, 2, other=(2, 2))
     integrated = densities(result(draws, X, Y), model, True)
     design, v = np.hstack([X, OFFSET]), np.r_[draws["psi"][0], 4, 4]
     expected = refit_densities(design, X[:, :0], v, Y, draws["Sigma"][0], Y == Y, np.ones(12))

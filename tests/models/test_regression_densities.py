@@ -182,7 +182,10 @@ def test_new_predictors_keep_the_posterior_coefficients(gaps):
     model = mbsp(X, np.where(gaps & (Y.max() == Y), np.nan, Y))
     point = POINT | {"Sigma": 1e-12 * np.eye(Q), "Y_missing": np.zeros(1)}
     idata = az.from_dict(
-        {"posterior": {rv.name: point[rv.name][None, None] for rv in model.free_RVs}},
+        {
+            "posterior": {rv.name: point[rv.name][None, None] for rv in model.free_RVs},
+            "constant_data": {data.name: data.get_value() for data in model.data_vars},
+        },
         coords={dim: list(labels) for dim, labels in model.coords.items() if labels},
         dims={name: list(dims) for name, dims in model.named_vars_to_dims.items()},
     )

@@ -6,6 +6,7 @@ import pytest
 import pymc_zoo as pmz
 from pymc_zoo.custom_steps.regression.bridge import Bridge
 from pymc_zoo.kernels.regression.state import Moves
+from pymc_zoo.kernels.regression.sweep import empty_draws, run_chain
 from tests.agreement import largest_z
 from tests.joint_regression import Joint
 
@@ -20,20 +21,22 @@ class UnweighedBridge(Bridge):
 
 @pytest.mark.parametrize(("kind", "exact"), [(Bridge, True), (UnweighedBridge, False)])
 def test_tempering_keeps_the_joint_law(kind, exact):
-    bridge = kind(START, END, rows=20, rungs=5)
-    bridge.log_weights = np.array([0.0, 1.0, 0.5, 1.5, -1.0])
+    bridge = kind(START, END, rows=48, rungs=5)
+    bridge.log_weights = np.array([0.0, 3.0, 2.0, 3.5, -1.0])
     assert (Joint(4, 5).drift(MOVES, chain=bridge.run_chain) < 1) == exact
 
 
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_walk_weighs_without_bias(direction):
     """Both ends are the posterior, so from posterior draws the weights have mean 1."""
-    bridge, joint, weights = Bridge(START, END, rows=6, rungs=6), Joint(4, 5), []
-    rng = np.random.default_rng(1)
+    rng, joint, weights = np.random.default_rng(1), Joint(60, 3), []
     data = joint.design(rng)
-    for _ in range(3000):
-        state = joint.draw_prior(rng, data.df, 0.5)
-        joint.draw_responses(rng, data, state)
+    state = joint.draw_prior(rng, data.df, 0.5)
+    joint.draw_responses(rng, data, state)
+    Sigma = state.factor @ state.factor.T
+    bridge = Bridge(Sigma * [[0.7, 0.5], [0.5, 1]], 2 * Sigma, rows=30, rungs=12)
+    for _ in range(1000):
+        run_chain(rng, data, state, MOVES, 10, empty_draws(state, 1))
         weights.append(np.exp(bridge.walk(rng, data, state, MOVES, direction)[::direction][-1]))
     error = np.std(weights) / np.sqrt(len(weights))
     assert error < 0.05
