@@ -6,6 +6,8 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pymc_zoo.fitting import fit
+from pymc_zoo.models.lasso import bayesian_lasso
 from pymc_zoo.models.mbsp import mbsp
 from pymc_zoo.prediction import predict
 from tests.made_fits import conjugate_fit, toy, without
@@ -110,3 +112,10 @@ def test_an_edited_likelihood_is_refused(likelihood, message):
         likelihood(X @ pm.Normal("B", shape=(8, 3)) + pm.Flat("intercept", shape=3))
     with pytest.raises(ValueError, match=message):
         predict(conjugate_fit(X, Y), NEW, model=model)
+
+
+@pytest.mark.parametrize("build", [mbsp, bayesian_lasso])
+def test_a_builders_own_fit_draws_no_warning(build):
+    model = build(X, Y[:, 0], confounders=Z)
+    idata = fit(model, draws=50, tune=50, chains=1, random_seed=1, progressbar=False)
+    predict(idata, X, confounders=Z)
