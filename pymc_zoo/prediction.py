@@ -17,7 +17,7 @@ __all__ = ["predict"]
 
 _STANDARD_VARIABLES = {
     *("X", "Z", "Y", "B", "C", "intercept", "Sigma", "k", "psi", "xi", "tau", "Y_missing"),
-    *("y", "beta", "sigma2", "lambda2", "y_missing", "column_variance", "u", "a"),
+    *("y", "beta", "sigma2", "lambda2", "y_missing", "column_variance"),
 }
 _PLAUSIBLE_MEAN_SQUARE = 1.5
 _ADVICE = (
