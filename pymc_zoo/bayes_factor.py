@@ -46,9 +46,20 @@ def log_marginal_likelihood(
         for 3 x 2 frames, and down to 500 for larger ones, which need more rungs.
     random_seed : int or Generator, optional
 
+    Returns
+    -------
+    Estimate
+        ``log`` is the estimate, and ``error`` its Monte Carlo standard error.
+
     Examples
     --------
-    >>> log, error = log_marginal_likelihood(frames, prior=prior)  # doctest: +SKIP
+    >>> import pymc as pm
+    >>> import pymc_zoo as pmz
+    >>> frames = pm.draw(pmz.MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 10, random_seed=1)
+    >>> prior = pmz.priors.JCPD.from_guess([[1, 0], [0, 1], [0, 0]], nu=1)
+    >>> log, error = log_marginal_likelihood(frames, prior=prior, draws=500, random_seed=1)
+    >>> log > 3 * error  # The frames are not uniform.
+    True
     """
     frames, draws = _read(frames, prior, draws)
     rng = np.random.default_rng(random_seed)
@@ -85,7 +96,15 @@ def bayes_factor(
 
     Examples
     --------
-    >>> log, error = bayes_factor(frames, labels, prior=prior)  # doctest: +SKIP
+    >>> import pymc as pm
+    >>> import pymc_zoo as pmz
+    >>> frames = pm.draw(pmz.MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 10, random_seed=1)
+    >>> frames[5:] *= -1
+    >>> prior = pmz.priors.JCPD.from_guess([[1, 0], [0, 1], [0, 0]], nu=1)
+    >>> groups = 5 * ["a"] + 5 * ["b"]
+    >>> log, error = bayes_factor(frames, groups, prior=prior, draws=500, random_seed=1)
+    >>> log > 3 * error  # The groups differ.
+    True
     """
     frames, draws = _read(frames, prior, draws)
     codes, labels = read_groups(groups, len(frames))

@@ -61,9 +61,14 @@ def predict(
 
     Examples
     --------
-    >>> predictions = pmz.predict(idata, X_new, random_seed=1).predictions  # doctest: +SKIP
-    >>> predictions["Y_mean"].mean(["chain", "draw"])  # doctest: +SKIP
-    >>> predictions["Y"].quantile([0.05, 0.95], ["chain", "draw"])  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> predictions = pmz.predict(idata, data.X[:5], random_seed=1).predictions
+    >>> predictions["Y_mean"].mean(["chain", "draw"]).shape
+    (5, 3)
+    >>> band = predictions["Y"].quantile([0.05, 0.95], ["chain", "draw"])
     """
     fit = RegressionDraws(idata)
     X = match_columns(X_new, list(fit.predictors), "X_new")

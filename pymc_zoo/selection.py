@@ -74,9 +74,15 @@ def select(
 
     Examples
     --------
-    >>> table = pmz.select(idata)  # doctest: +SKIP
-    >>> table[table["selected"]]  # doctest: +SKIP
-    >>> pmz.select(idata, rule="projection", size=5).head(5)  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> table = pmz.select(idata)
+    >>> sorted(table.index[table["selected"]]), data.active.tolist()
+    (['x0', 'x5'], [0, 5])
+    >>> int(pmz.select(idata, rule="projection", size=3)["selected"].sum())
+    3
     """
     fit = RegressionDraws(idata)
     if rule == "projection":

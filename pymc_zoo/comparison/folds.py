@@ -88,10 +88,11 @@ def kfold(
 
     Examples
     --------
-    >>> from functools import partial
-    >>> laplace = partial(pmz.models.mbsp, prior=pmz.priors.Laplace())  # doctest: +SKIP
-    >>> builders = {"horseshoe": pmz.models.mbsp, "laplace": laplace}  # doctest: +SKIP
-    >>> az.compare({name: pmz.kfold(b, X, Y) for name, b in builders.items()})  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(80, 4, 2, 2, random_seed=1)
+    >>> score = pmz.kfold(pmz.models.mbsp, data.X, data.Y, folds=2, draws=500, random_seed=1)
+    >>> score.n_folds, score.elpd_i.shape
+    (2, (80,))
     """
     from arviz_stats.utils import ELPDDataLOOKFold
 

@@ -47,9 +47,14 @@ def compute_log_likelihood(
 
     Examples
     --------
-    >>> with pmz.models.mbsp(X, Y):  # doctest: +SKIP
-    ...     idata = pmz.compute_log_likelihood(pm.sample(), integrate=True)
-    >>> az.loo(idata)  # doctest: +SKIP
+    >>> import arviz as az
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> idata = pmz.compute_log_likelihood(idata, integrate=True, model=model)
+    >>> az.loo(idata).elpd_i.shape
+    (40,)
     """
     fit = RegressionDraws(idata)
     rows = NormalRows(pm.modelcontext(model), fit.response_name)

@@ -41,8 +41,11 @@ class LangevinGibbs(GibbsStep, automatic=True):
 
     Examples
     --------
-    >>> with pmz.models.matrix_langevin(frames):  # doctest: +SKIP
-    ...     idata = pm.sample(step=LangevinGibbs(sweeps=4))
+    >>> import pymc as pm
+    >>> import pymc_zoo as pmz
+    >>> frames = pm.draw(pmz.MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 30, random_seed=1)
+    >>> with pmz.models.matrix_langevin(frames):
+    ...     idata = pm.sample(draws=100, chains=1, step=LangevinGibbs(sweeps=4), quiet=True)
     """
 
     name = "langevin_gibbs"

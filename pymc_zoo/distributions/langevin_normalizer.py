@@ -76,6 +76,16 @@ def langevin_log_normalizer(n: Any, d: Any) -> Any:
 def langevin_log_normalizer_gradient(n: Any, d: Any) -> Any:
     """Return h(d), the gradient of `langevin_log_normalizer`. A frame's mean is M diag(h) V'.
 
+    Parameters
+    ----------
+    n, d
+        As in `langevin_log_normalizer`.
+
+    Returns
+    -------
+    ndarray or TensorVariable, shape (..., p)
+        A tensor if `d` is a tensor.
+
     Examples
     --------
     >>> langevin_log_normalizer_gradient(3, [7, 5]).round(3).tolist()
@@ -88,6 +98,17 @@ def langevin_inverse_gradient(n: Any, eta: Any) -> Array:
     """Return a d with h(d) = eta, for each vector along the last axis of `eta` in [0, 1).
 
     For square frames at high concentration, many d share one h in float64, and this is one of them.
+
+    Parameters
+    ----------
+    n : int or array_like of int
+        Rows of the frames, at least p. It broadcasts against the batch axes of `eta`.
+    eta : array_like, shape (..., p)
+        Singular values of a mean frame.
+
+    Returns
+    -------
+    ndarray, shape (..., p)
 
     Examples
     --------

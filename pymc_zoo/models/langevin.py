@@ -56,7 +56,9 @@ def matrix_langevin(
     --------
     >>> frames = pm.draw(MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 30, random_seed=1)
     >>> with matrix_langevin(frames):
-    ...     idata = pm.sample()  # doctest: +SKIP
+    ...     idata = pm.sample(draws=100, chains=1, quiet=True)
+    >>> idata.posterior["F"].shape
+    (1, 100, 3, 2)
     """
     frames = read_sample(frames)
     count, n, p = frames.shape

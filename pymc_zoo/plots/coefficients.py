@@ -98,7 +98,11 @@ def heatmap(
 
     Examples
     --------
-    >>> pmz.plots.heatmap(idata).figure.savefig("coefficients.png")  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> ax = pmz.plots.heatmap(idata, top=5)
     """
     fit = RegressionDraws(idata)
     rows = _rows(select(idata, rule, prob=prob), predictors, top, only_selected=False)
@@ -152,7 +156,12 @@ def forest(
 
     Examples
     --------
-    >>> ax = pmz.plots.forest(idata, rule="projection")  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> pmz.plots.forest(idata, rule="projection").get_title()
+    '2 of 8 predictors shown, 2 selected'
     """
     from matplotlib import colormaps
 
@@ -213,7 +222,12 @@ def profiles(
 
     Examples
     --------
-    >>> axes = pmz.plots.profiles(idata, ["ACE2_YPD", "SWI5_YPD"])  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> model = pmz.models.mbsp(data.X, data.Y)
+    >>> idata = pmz.fit(model, draws=100, tune=100, random_seed=1, progressbar=False)
+    >>> [ax.get_title() for ax in pmz.plots.profiles(idata, ["x0", "x3"])]
+    ['x0', 'x3']
     """
     responses = RegressionDraws(idata).responses
     if len(responses) < 2:

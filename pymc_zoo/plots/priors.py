@@ -47,7 +47,8 @@ def shrinkage(
 
     Examples
     --------
-    >>> ax = pmz.plots.shrinkage([pmz.priors.Horseshoe(), pmz.priors.Laplace()])  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> ax = pmz.plots.shrinkage([pmz.priors.Horseshoe(), pmz.priors.Laplace()])
     """
     if not 0 < tau < np.inf:
         raise ValueError(f"tau must be positive and finite; got {tau}.")

@@ -40,7 +40,11 @@ def sphere(
 
     Examples
     --------
-    >>> ax = pmz.plots.sphere(frames, idata)  # doctest: +SKIP
+    >>> import pymc as pm
+    >>> import pymc_zoo as pmz
+    >>> frames = pm.draw(pmz.MatrixLangevin.dist([[7, 0], [0, 5], [0, 0]]), 30, random_seed=1)
+    >>> idata = pmz.fit(pmz.models.matrix_langevin(frames), draws=50, progressbar=False)
+    >>> ax = pmz.plots.sphere(frames, idata)
     """
     frames = _checked(frames)
     F = None if idata is None else _draws_of_F(idata, frames.shape[1:])

@@ -50,8 +50,14 @@ def marginals(
 
     Examples
     --------
-    >>> fits = {method: pmz.fit(model, method) for method in ("gibbs", "inf-vb")}  # doctest: +SKIP
-    >>> axes = pmz.plots.marginals(fits)  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 4, 1, 2, random_seed=1)
+    >>> model = pmz.models.bayesian_lasso(data.X, data.Y)
+    >>> fits = {
+    ...     method: pmz.fit(model, method, draws=500, random_seed=1, progressbar=False)
+    ...     for method in ("gibbs", "inf-vb")
+    ... }
+    >>> axes = pmz.plots.marginals(fits, top=2)
     """
     if not isinstance(fits, Mapping) or isinstance(fits, xr.DataTree) or not fits:
         raise TypeError("fits must map labels to fits, as in {'Gibbs': idata, 'INF-VB': approx}.")
@@ -125,7 +131,10 @@ def grid(idata: xr.DataTree, *, ax: "Axes | None" = None) -> "Axes":
 
     Examples
     --------
-    >>> ax = pmz.plots.grid(pmz.fit(model, "inf-vb"))  # doctest: +SKIP
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 4, 1, 2, random_seed=1)
+    >>> model = pmz.models.bayesian_lasso(data.X, data.Y)
+    >>> ax = pmz.plots.grid(pmz.fit(model, "inf-vb", random_seed=1, progressbar=False))
     """
     from matplotlib.ticker import LogFormatter
 

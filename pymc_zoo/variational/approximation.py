@@ -46,7 +46,8 @@ class ApproximationWarning(UserWarning):
 
     Examples
     --------
-    >>> warnings.simplefilter("ignore", ApproximationWarning)  # doctest: +SKIP
+    >>> with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
+    ...     warnings.warn("Not shown.", ApproximationWarning)
     """
 
 
