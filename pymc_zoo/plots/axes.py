@@ -1,10 +1,13 @@
 """Figures and labels. Matplotlib is imported only when a figure is made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+
+from pymc_zoo.kernels.jit import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,6 +50,15 @@ def as_text(name: object) -> str:
     return text.replace("$", r"\$")
 
 
+def as_scale(names: Iterable[object]) -> Array | None:
+    """Labels as the numbers that they spell, if those rise or fall throughout."""
+    numbers = np.asarray(pd.to_numeric([str(name) for name in names], errors="coerce"), dtype=float)
+    if not np.isfinite(numbers).all():
+        return None
+    steps = np.diff(numbers)
+    return numbers if (steps > 0).all() or (steps < 0).all() else None
+
+
 def label_positions(axis: "Axis", names: Any, most: int) -> None:
     """Name the positions 0, 1, ... of an axis, skipping evenly to show at most `most`."""
     step = ceil(len(names) / most)
@@ -54,3 +66,20 @@ def label_positions(axis: "Axis", names: Any, most: int) -> None:
     crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 3 * most
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axis.set_ticks(range(0, len(names), step), labels, **(slant if crowded else {}))
+
+
+def label_log_axis(axis: "Axis") -> None:
+    """Give a log axis a few round ticks in one notation, however little or much it spans."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+    low, high = np.sort(axis.get_view_interval())
+    decades = np.log10(high / low)
+    locator = MaxNLocator(4) if decades < 1 else LogLocator(subs=(1, 2, 5) if decades < 2 else (1,))
+    locator.set_axis(axis)
+    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    if low >= 1e-4 and high < 1e6:
+        labels = [f"{tick:g}" for tick in ticks]
+    else:
+        labels = [np.format_float_scientific(tick, 5, trim="-", exp_digits=1) for tick in ticks]
+    axis.set_ticks(ticks, labels)
+    axis.set_minor_formatter(NullFormatter())

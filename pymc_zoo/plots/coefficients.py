@@ -11,7 +11,7 @@ import xarray as xr
 
 from pymc_zoo.draws import RegressionDraws
 from pymc_zoo.kernels.jit import Array
-from pymc_zoo.plots.axes import as_text, label_positions, new_axes, panels
+from pymc_zoo.plots.axes import as_scale, as_text, label_positions, new_axes, panels
 from pymc_zoo.selection import select
 
 if TYPE_CHECKING:
@@ -200,7 +200,8 @@ def profiles(
 ) -> np.ndarray:
     """Trace each selected predictor's coefficients across the responses, with a band.
 
-    This suits responses that have an order, such as times.
+    This suits responses that have an order, such as times. If their names are numbers that
+    rise or fall throughout, they are placed at those numbers, and otherwise evenly.
 
     Parameters
     ----------
@@ -234,13 +235,15 @@ def profiles(
         raise ValueError("A profile needs two responses or more. For one, use plots.forest.")
     rows = _rows(select(idata, rule, prob=prob), predictors, top, only_selected=True)
     drawn = panels(len(rows.names), axes)
-    x = np.arange(len(responses))
+    numbers = as_scale(responses)
+    x = np.arange(len(responses)) if numbers is None else numbers
     for j, ax in enumerate(drawn):
         ax.fill_between(x, rows.lower[j], rows.upper[j], alpha=0.25, lw=0)
         ax.plot(x, rows.median[j], marker=".")
         ax.axhline(0, color="0.4", lw=0.8)
         ax.set_title(as_text(rows.names[j]), size="medium")
-        label_positions(ax.xaxis, responses, most=6)
+        if numbers is None:
+            label_positions(ax.xaxis, responses, most=6)
     if axes is None:
         drawn[0].figure.suptitle(rows.caption, size="medium")
         drawn[0].figure.supylabel(f"median and {100 * prob:g}% band", size="medium")

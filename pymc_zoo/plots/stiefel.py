@@ -22,7 +22,7 @@ def sphere(
 ) -> "Axes3D":
     """Draw the columns of frames as points on the sphere, with the fitted mode.
 
-    Points on the far side are faint. The mode is the frame ``M V'`` that the posterior mean of
+    Points on the far side are hollow. The mode is the frame ``M V'`` that the posterior mean of
     ``F`` makes most probable. Under the flat and JCPD priors it estimates the posterior mode.
 
     Parameters
@@ -58,9 +58,9 @@ def sphere(
     size = np.clip(2000 / len(frames), 2, 16)
     for j, column in enumerate(frames.transpose(2, 0, 1)):
         near = column @ eye >= 0
-        style: dict[str, Any] = {"color": f"C{j}", "s": size, "depthshade": False, "lw": 0}
-        ax.scatter(*column[near].T, alpha=0.8, label=f"column {j + 1}", **style)
-        ax.scatter(*column[~near].T, alpha=0.2, **style)
+        style: dict[str, Any] = {"color": f"C{j}", "s": size, "depthshade": False}
+        ax.scatter(*column[near].T, alpha=0.8, lw=0, label=f"column {j + 1}", **style)
+        ax.scatter(*column[~near].T, facecolors="none", lw=np.sqrt(size) / 5, **style)
     if F is not None:
         cloud = np.hstack(list(_nearest_frame(F[:: max(1, len(F) // _MOST_DRAWS)])))
         ax.plot(*cloud, ".", color="0.3", markersize=2, alpha=0.3, label="draws of the mode")
@@ -123,5 +123,5 @@ def _draw_globe(ax: "Axes3D", eye: Array) -> None:
         side = 1 if axis @ eye >= 0 else -1
         ax.text(*(side * axis), f"{'+' if side > 0 else '-'}{name}", color="0.35", ha="center")
     ax.set(xlim=(-1, 1), ylim=(-1, 1), zlim=(-1, 1))
-    ax.set_box_aspect((1, 1, 1), zoom=1.6)
+    ax.set_box_aspect((1, 1, 1), zoom=1.4)  # Any larger, and the globe reaches a title.
     ax.set_axis_off()

@@ -9,7 +9,7 @@ from scipy.stats import gaussian_kde
 
 from pymc_zoo.draws import RegressionDraws, posterior_of
 from pymc_zoo.kernels.jit import Array
-from pymc_zoo.plots.axes import as_text, new_axes, panels
+from pymc_zoo.plots.axes import as_text, label_log_axis, new_axes, panels
 from pymc_zoo.plots.coefficients import pick_rows
 from pymc_zoo.selection import select
 
@@ -136,8 +136,6 @@ def grid(idata: xr.DataTree, *, ax: "Axes | None" = None) -> "Axes":
     >>> model = pmz.models.bayesian_lasso(data.X, data.Y)
     >>> ax = pmz.plots.grid(pmz.fit(model, "inf-vb", random_seed=1, progressbar=False))
     """
-    from matplotlib.ticker import LogFormatter
-
     posterior_of(idata)
     if "variational" not in idata.children or "node_weight" not in idata["variational"]:
         raise ValueError("The result has no grid. Fit with method 'inf-vb' or 'inf-vb-bound'.")
@@ -149,9 +147,8 @@ def grid(idata: xr.DataTree, *, ax: "Axes | None" = None) -> "Axes":
         sigma2, lambda2, c=weight, cmap="Blues", vmin=0, s=60, edgecolors="0.6", linewidths=0.4
     )
     ax.set(xscale="log", yscale="log", xlabel=r"$\sigma^2$", ylabel=r"$\lambda^2$")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(LogFormatter())
-        axis.set_minor_formatter(LogFormatter())
+    label_log_axis(ax.xaxis)
+    label_log_axis(ax.yaxis)
     ax.set_title(f"{len(weight)} nodes", size="medium")
     ax.figure.colorbar(points, ax=ax, label="weight")
     return ax

@@ -71,6 +71,19 @@ def test_profiles_draw_on_the_given_axes():
     np.testing.assert_allclose(axes[0].lines[0].get_ydata(), expected)
 
 
+@pytest.mark.parametrize("names", [["0", "0.5", "24"], ["30", "7", "-1"], [1, 2, 8]])
+def test_profiles_place_ordered_numbers_on_a_scale(names):
+    (ax,) = plots.profiles(conjugate_fit(X, Y, responses=names), top=1)
+    assert list(ax.lines[0].get_xdata()) == [float(name) for name in names]
+
+
+@pytest.mark.parametrize("names", [["1", "2", "b"], ["7", "1", "30"], ["1", "2", "inf"]])
+def test_profiles_keep_other_names_as_text(names):
+    (ax,) = plots.profiles(conjugate_fit(X, Y, responses=names), top=1)
+    assert list(ax.lines[0].get_xdata()) == list(ax.get_xticks()) == [0, 1, 2]
+    assert texts(ax.get_xticklabels()) == names
+
+
 def test_shrinkage_factor_of_a_beta_prime_is_beta():
     ax = plots.shrinkage([Horseshoe(), TPBN(2, 3)])
     for line, law in zip(ax.lines, [stats.beta(0.5, 0.5), stats.beta(3, 2)], strict=True):
@@ -110,6 +123,25 @@ def test_grid_shows_the_weighted_nodes():
     (points,) = plots.grid(variational_fit()).collections
     np.testing.assert_allclose(points.get_offsets(), [[1, 3], [2, 4]])
     np.testing.assert_allclose(points.get_array(), [0.3, 0.7])
+
+
+@pytest.mark.parametrize("ends", [(2400, 3700), (0.3, 2.5), (0.02, 30), (1e-9, 1e3), (2e7, 2.2e7)])
+def test_grid_labels_an_axis_in_one_notation(ends):
+    idata = variational_fit()
+    idata["variational"]["node_sigma2"] = xr.DataArray(list(ends), dims="node")
+    ax = plots.grid(idata)
+    labels = texts(ax.get_xticklabels())
+    assert 2 <= len(labels) <= 9
+    assert len({"e" in label for label in labels}) == 1
+    np.testing.assert_allclose([float(label) for label in labels], ax.get_xticks())
+    assert not any(texts(ax.get_xticklabels(minor=True)))
+
+
+def test_sphere_draws_the_far_side_hollow():
+    near, far = plots.sphere(np.array([1, 1, 1, -1])[:, None, None] * np.eye(3, 1)).collections
+    assert (len(near.get_offsets()), len(far.get_offsets())) == (3, 1)
+    assert len(near.get_facecolor()) and not len(far.get_facecolor())
+    assert far.get_edgecolor()[0, 3] == 1
 
 
 def test_sphere_marks_the_mode():
