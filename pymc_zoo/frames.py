@@ -57,6 +57,12 @@ def check_orthonormal(frames: Array, argument: str, tolerance: float) -> None:
         )
 
 
+def polar_factor(matrices: Array) -> Array:
+    """The frame nearest to each matrix, however far that is."""
+    left, _, right = np.linalg.svd(matrices, full_matrices=False)
+    return left @ right
+
+
 def nearest_frames(frames: Any, argument: str = "frames") -> Array:
     """Check matrices that are orthonormal up to rounding, and move each to the nearest frame.
 
@@ -66,6 +72,10 @@ def nearest_frames(frames: Any, argument: str = "frames") -> Array:
         No entry of X'X may be more than 0.02 from the identity's.
     argument : str
         What error messages call them.
+
+    Returns
+    -------
+    ndarray, shape (..., n, p)
 
     Examples
     --------
@@ -77,8 +87,7 @@ def nearest_frames(frames: Any, argument: str = "frames") -> Array:
         raise ValueError(f"{argument} must hold n x p matrices, but has shape {matrices.shape}.")
     check_frame_shape(matrices.shape[-2], matrices.shape[-1], argument)
     check_orthonormal(matrices, argument, ROUNDING_TOLERANCE)
-    left, _, right = np.linalg.svd(matrices, full_matrices=False)
-    return left @ right
+    return polar_factor(matrices)
 
 
 def read_sample(frames: Any) -> Array:

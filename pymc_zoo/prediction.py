@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_zoo.comparison.normal_rows import NormalRows
 from pymc_zoo.draws import RegressionDraws
-from pymc_zoo.inputs import match_columns
+from pymc_zoo.inputs import match_columns, shared_index
 from pymc_zoo.kernels.jit import Array
 
 __all__ = ["predict"]
@@ -107,17 +107,13 @@ def _read_confounders(fit: RegressionDraws, confounders: Any, count: int) -> Arr
 
 def _row_labels(X_new: Any, confounders: Any, count: int) -> pd.Index:
     # The index of a Series that holds one row names columns.
-    indexes = [
-        table.index
-        for table in (X_new, confounders)
+    indexes = {
+        argument: table.index
+        for argument, table in {"X_new": X_new, "confounders": confounders}.items()
         if isinstance(table, pd.DataFrame) or (isinstance(table, pd.Series) and count > 1)
-    ]
-    if len(indexes) == 2 and not indexes[0].equals(indexes[1]):
-        raise ValueError(
-            "The indexes of X_new and confounders differ, so their rows may not match. "
-            "Align them, or pass arrays to match rows by position."
-        )
-    return indexes[0] if indexes else pd.RangeIndex(count)
+    }
+    index = shared_index(indexes)
+    return pd.RangeIndex(count) if index is None else index
 
 
 def _warn_if_edited(fit: RegressionDraws) -> None:

@@ -2,7 +2,7 @@
 
 from pymc_zoo.inputs.arguments import read_covariance_df, read_covariance_scale, read_pair
 from pymc_zoo.inputs.regression import RegressionData, read_regression
-from pymc_zoo.inputs.tables import match_columns
+from pymc_zoo.inputs.tables import match_columns, shared_index
 
 __all__ = [
     "RegressionData",
@@ -11,4 +11,5 @@ __all__ = [
     "read_covariance_scale",
     "read_pair",
     "read_regression",
+    "shared_index",
 ]

@@ -173,7 +173,15 @@ def align_rows(tables: list[Table]) -> list[str] | None:
                 f"{first.argument} has {len(first.values)} rows, "
                 f"but {table.argument} has {len(table.values)}."
             )
-    indexes = {table.argument: table.index for table in tables if table.index is not None}
+    index = shared_index({each.argument: each.index for each in tables if each.index is not None})
+    if index is None:
+        return None
+    labels = [str(label) for label in index]
+    return None if _is_positional(index) or len(set(labels)) < len(labels) else labels
+
+
+def shared_index(indexes: Mapping[str, pd.Index]) -> pd.Index | None:
+    """Check that the named arguments have one index, and return it if there is any."""
     if not indexes:
         return None
     (owner, index), *others = indexes.items()
@@ -183,5 +191,4 @@ def align_rows(tables: list[Table]) -> list[str] | None:
                 f"The indexes of {owner} and {argument} differ, so their rows may not match. "
                 "Align them, or pass arrays to match rows by position."
             )
-    labels = [str(label) for label in index]
-    return None if _is_positional(index) or len(set(labels)) < len(labels) else labels
+    return index

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from pymc_zoo.draws import posterior_of
+from pymc_zoo.frames import frame_errors, polar_factor
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.plots.axes import new_axes
 
@@ -48,7 +49,7 @@ def sphere(
     """
     frames = _checked(frames)
     F = None if idata is None else _draws_of_F(idata, frames.shape[1:])
-    mode = _nearest_frame((frames if F is None else F).mean(axis=0))
+    mode = polar_factor((frames if F is None else F).mean(axis=0))
     ax = ax or new_axes(8.5, 5.2, projection="3d", computed_zorder=False)
     if ax.name != "3d":
         raise ValueError("ax must be three-dimensional: make it with projection='3d'.")
@@ -62,7 +63,7 @@ def sphere(
         ax.scatter(*column[near].T, alpha=0.8, lw=0, label=f"column {j + 1}", **style)
         ax.scatter(*column[~near].T, facecolors="none", lw=np.sqrt(size) / 5, **style)
     if F is not None:
-        cloud = np.hstack(list(_nearest_frame(F[:: max(1, len(F) // _MOST_DRAWS)])))
+        cloud = np.hstack(list(polar_factor(F[:: max(1, len(F) // _MOST_DRAWS)])))
         ax.plot(*cloud, ".", color="0.3", markersize=2, alpha=0.3, label="draws of the mode")
         for j, column in enumerate(mode.T):
             label = f"mode {j + 1}"
@@ -77,8 +78,7 @@ def _checked(frames: ArrayLike) -> Array:
     frames = np.asarray(frames, dtype=np.float64)
     if frames.ndim != 3 or frames.shape[1] != 3 or not frames.size:
         raise ValueError(f"frames must have shape (N, 3, p) to be drawn; got {frames.shape}.")
-    errors = np.abs(frames.mT @ frames - np.eye(frames.shape[2])).max(axis=(1, 2))
-    if len(bad := np.flatnonzero(~(errors < _ORTHONORMAL_TO))):
+    if len(bad := np.flatnonzero(~(frame_errors(frames) < _ORTHONORMAL_TO))):
         raise ValueError(f"The columns of frames[{bad[0]}] are not finite and orthonormal.")
     return frames
 
@@ -95,11 +95,6 @@ def _draws_of_F(idata: xr.DataTree, shape: tuple[int, ...]) -> Array:
     if posterior["F"].shape[2:] != shape:
         raise ValueError(f"F has shape {posterior['F'].shape[2:]}, but each frame has {shape}.")
     return posterior["F"].values.reshape(-1, *shape)
-
-
-def _nearest_frame(matrices: Array) -> Array:
-    left, _, right = np.linalg.svd(matrices, full_matrices=False)
-    return left @ right
 
 
 def _face(ax: "Axes3D", direction: Array) -> Array:
