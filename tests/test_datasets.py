@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pymc_zoo import datasets
+from pymc_zoo.datasets.loaders import _SOURCES
 
 
 class DownloadAttemptedError(Exception):
@@ -32,11 +33,11 @@ def cache(monkeypatch, tmp_path):
     """Write a stand-in for a source file into the cache, and pin its hash."""
 
     def store(name, write):
-        source = datasets._SOURCES[name]
+        source = _SOURCES[name]
         path = tmp_path / PurePosixPath(source.path).name
         write(path)
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        monkeypatch.setitem(datasets._SOURCES, name, source._replace(sha256=digest))
+        monkeypatch.setitem(_SOURCES, name, source._replace(sha256=digest))
         return path
 
     return store
@@ -124,7 +125,7 @@ def test_comet_frames_follow_from_the_orbital_elements(cache):
 
 def test_an_altered_file_is_fetched_again_from_the_pinned_commit(cache):
     cache("vectorcardiogram", write_vectorcardiogram).write_text("altered")
-    commit = datasets._SOURCES["vectorcardiogram"].commit
+    commit = _SOURCES["vectorcardiogram"].commit
     with pytest.raises(DownloadAttemptedError, match=f"{commit}/.*vcg.csv"):
         datasets.vectorcardiogram()
 

@@ -1,14 +1,8 @@
-"""Simulated and real data for the models.
-
-The real sets need the extra ``pymc-zoo[data]``. Each is downloaded once from a fixed commit and
-checked against its SHA-256 hash on every use. The environment variable ``PYMC_ZOO_DATA`` names the
-cache folder; files already there under their upstream names are used without a network.
-"""
+"""Published data sets, downloaded from pinned commits."""
 
 import importlib
 import os
 import warnings
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -18,20 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-__all__ = [
-    "FrameData",
-    "RegressionData",
-    "Simulation",
-    "biscuit_dough",
-    "comets",
-    "simulate",
-    "vectorcardiogram",
-    "yeast",
-]
-
-_CORRELATION = 0.5
-_NOISE_VARIANCE = 2.0
-_SIGNAL_RANGE = (0.5, 5.0)
+from pymc_zoo.frames import polar_factor
 
 
 class _Source(NamedTuple):
@@ -91,84 +72,6 @@ class FrameData(NamedTuple):
 
     frames: NDArray[np.float64]
     covariates: pd.DataFrame
-
-
-@dataclass(frozen=True, eq=False)
-class Simulation:
-    """A simulated regression ``Y = X B + E`` and the truth behind it.
-
-    Attributes
-    ----------
-    X : ndarray of shape (n, p)
-        Predictors, with centred columns.
-    Y : ndarray of shape (n, q)
-        Responses.
-    B : ndarray of shape (p, q)
-        True coefficients.
-    Sigma : ndarray of shape (q, q)
-        Covariance of each row of ``E``.
-    active : ndarray of int
-        Indices of the non-zero rows of ``B``, in increasing order.
-
-    Examples
-    --------
-    >>> data = simulate(20, 8, 2, 3, random_seed=0)
-    >>> bool(data.B[data.active].all())
-    True
-    """
-
-    X: NDArray[np.float64]
-    Y: NDArray[np.float64]
-    B: NDArray[np.float64]
-    Sigma: NDArray[np.float64]
-    active: NDArray[np.int64]
-
-
-def simulate(
-    n: int, p: int, q: int, active: int, *, random_seed: int | np.random.Generator | None = None
-) -> Simulation:
-    """Simulate a row-sparse regression from the design of Bai and Ghosh (2018).
-
-    Rows of ``X`` are normal with covariance ``0.5 ** |i - j|``, and its columns are then centred.
-    The active rows of ``B`` are chosen at random, with entries uniform on ``+-[0.5, 5]``. The noise
-    has covariance ``2 * 0.5 ** |i - j|``. No p by p matrix is formed.
-
-    Parameters
-    ----------
-    n, p, q : int
-        Numbers of observations, predictors and responses.
-    active : int
-        Number of non-zero rows of ``B``.
-    random_seed : int or numpy.random.Generator, optional
-        Source of randomness.
-
-    Returns
-    -------
-    Simulation
-
-    Examples
-    --------
-    >>> data = simulate(60, 30, 3, 5, random_seed=1)
-    >>> data.X.shape, data.Y.shape, len(data.active)
-    ((60, 30), (60, 3), 5)
-    """
-    if min(n, p, q) < 1:
-        raise ValueError(f"n, p and q must be at least 1; got {n}, {p} and {q}.")
-    if not 0 <= active <= p:
-        raise ValueError(f"active must be between 0 and p = {p}; got {active}.")
-    rng = np.random.default_rng(random_seed)
-
-    X = _autoregressive_rows(rng, n, p)
-    X -= X.mean(axis=0)
-
-    rows = np.sort(rng.choice(p, size=active, replace=False))
-    B = np.zeros((p, q))
-    B[rows] = rng.choice([-1.0, 1.0], (active, q)) * rng.uniform(*_SIGNAL_RANGE, (active, q))
-
-    lags = np.abs(np.subtract.outer(np.arange(q), np.arange(q)))
-    Sigma = _NOISE_VARIANCE * _CORRELATION**lags
-    noise = np.sqrt(_NOISE_VARIANCE) * _autoregressive_rows(rng, n, q)
-    return Simulation(X=X, Y=X[:, rows] @ B[rows] + noise, B=B, Sigma=Sigma, active=rows)
 
 
 def yeast() -> RegressionData:
@@ -244,7 +147,6 @@ def vectorcardiogram() -> FrameData:
     """
     table = pd.read_csv(_fetch("vectorcardiogram"))
     recorded = np.stack([table.filter(regex=f"^{name}[123]$") for name in ("MQRS", "MPRP")], -1)
-    left, _, right = np.linalg.svd(recorded, full_matrices=False)
     group = table["AgeSex"]
     covariates = pd.DataFrame(
         {
@@ -254,7 +156,7 @@ def vectorcardiogram() -> FrameData:
             "age": np.where(group % 2 == 1, "2-10", "11-19"),
         }
     )
-    return FrameData(left @ right, covariates)
+    return FrameData(polar_factor(recorded), covariates)
 
 
 def comets() -> FrameData:
@@ -321,11 +223,3 @@ def _read_r_object(name: str) -> Any:
 def _relabel(table: pd.DataFrame) -> pd.DataFrame:
     """Number the rows from 0, since R's row names can differ between X and Y."""
     return table.reset_index(drop=True).set_axis([str(name) for name in table.columns], axis=1)
-
-
-def _autoregressive_rows(rng: np.random.Generator, rows: int, columns: int) -> NDArray[np.float64]:
-    """Draw independent stationary AR(1) rows of unit variance."""
-    series = rng.standard_normal((columns, rows))
-    for j in range(1, columns):
-        series[j] = _CORRELATION * series[j - 1] + np.sqrt(1 - _CORRELATION**2) * series[j]
-    return np.ascontiguousarray(series.T)
