@@ -1,7 +1,6 @@
 """The Gibbs step for the parameters of a matrix Langevin likelihood."""
 
 from collections.abc import Collection
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from pymc_zoo.frames import (
     check_orthonormal,
     group_totals,
 )
+from pymc_zoo.inputs.arguments import check_count
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.langevin_sweep import Conjugate, run_chain
 from pymc_zoo.kernels.stiefel_algebra import orthonormalize
@@ -53,8 +53,7 @@ class LangevinGibbs(GibbsStep, automatic=True):
     default_tune_steps = 200
 
     def __init__(self, vars: Any = None, *, sweeps: int = 2, **kwargs: Any) -> None:
-        if not isinstance(sweeps, Integral) or sweeps < 1:
-            raise ValueError(f"sweeps must be a positive integer, but is {sweeps!r}.")
+        check_count(sweeps, "sweeps")
         super().__init__(vars, **kwargs)
         self.sweeps: int = int(sweeps)
         sites = self.plan(self.model, self.variables).sites

@@ -17,7 +17,8 @@ from pymc_zoo.custom_steps.base import GibbsStep, Point, last_draw
 from pymc_zoo.custom_steps.explanation import explain
 from pymc_zoo.custom_steps.memory import require_memory
 from pymc_zoo.custom_steps.threads import one_blas_thread
-from pymc_zoo.fitting.results import Recorder, check_count, to_datatree
+from pymc_zoo.fitting.results import Recorder, to_datatree
+from pymc_zoo.inputs.arguments import check_count
 
 
 def run_chains(

@@ -10,7 +10,8 @@ from xarray import DataTree
 from pymc_zoo.custom_steps.regression.planner import plan_regressions
 from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.threads import one_blas_thread
-from pymc_zoo.fitting.results import Recorder, check_count, to_datatree
+from pymc_zoo.fitting.results import Recorder, to_datatree
+from pymc_zoo.inputs.arguments import check_count
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression.laws import GAMMA
 from pymc_zoo.kernels.regression.sweep import Draws

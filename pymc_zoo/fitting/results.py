@@ -1,8 +1,6 @@
 """From draws of a model's value variables to the DataTree that ``pm.sample`` would return."""
 
 from collections.abc import Collection
-from numbers import Integral
-from typing import Any
 
 import arviz_base
 import pymc as pm
@@ -12,11 +10,6 @@ from pytensor.graph.replace import vectorize_graph
 from xarray import DataTree
 
 from pymc_zoo.custom_steps.base import Point
-
-
-def check_count(value: Any, name: str, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
-        raise ValueError(f"{name} must be an integer of at least {least}, but is {value!r}.")
 
 
 class Recorder:

@@ -1,5 +1,6 @@
-"""Reading the numeric arguments of the regression builders."""
+"""Reading the numeric arguments of the builders and samplers."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,11 @@ from scipy import linalg
 
 from pymc_zoo.inputs.propriety import ROUNDING
 from pymc_zoo.kernels.jit import Array
+
+
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be an integer of at least {least}, but is {value!r}.")
 
 
 def read_covariance_df(df: Any, q: int) -> float:

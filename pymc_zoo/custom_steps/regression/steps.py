@@ -12,6 +12,7 @@ from pymc_zoo.custom_steps.regression.planner import plan_regressions
 from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.custom_steps.regression.tuning import Tuner, conditional_moves
+from pymc_zoo.inputs.arguments import check_count
 from pymc_zoo.kernels.jit import Array
 from pymc_zoo.kernels.regression.laws import COMPILED, FIXED
 from pymc_zoo.kernels.regression.state import State
@@ -109,7 +110,14 @@ class CoefficientStep(_RegressionStep):
 class CovarianceStep(_RegressionStep):
     """Draw Sigma from its inverse Wishart conditional given B, and then its learned scale.
 
-    It takes the arguments of `CoefficientStep`, which has an example.
+    It takes the arguments of `CoefficientStep`.
+
+    Examples
+    --------
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> CovarianceStep(model=pmz.models.mbsp(data.X, data.Y)).variables
+    [k, Sigma]
     """
 
     name = "covariance"
@@ -122,7 +130,14 @@ class CovarianceStep(_RegressionStep):
 class LocalScaleStep(_RegressionStep):
     """Update the local variances given B, by GIG draws where conjugate, and any global scale.
 
-    It takes the arguments of `CoefficientStep`, which has an example.
+    It takes the arguments of `CoefficientStep`.
+
+    Examples
+    --------
+    >>> import pymc_zoo as pmz
+    >>> data = pmz.datasets.simulate(40, 8, 3, 2, random_seed=1)
+    >>> LocalScaleStep(model=pmz.models.mbsp(data.X, data.Y)).variables
+    [psi]
     """
 
     name = "local_scale"
@@ -161,8 +176,8 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
     advises = True
 
     def __init__(self, vars: Any = None, *, sweeps: int | None = None, **kwargs: Any) -> None:
-        if sweeps is not None and not (isinstance(sweeps, int | np.integer) and sweeps >= 1):
-            raise ValueError(f"sweeps must be a positive integer, but is {sweeps!r}.")
+        if sweeps is not None:
+            check_count(sweeps, "sweeps")
         self.sweeps = sweeps
         super().__init__(vars, **kwargs)
 
