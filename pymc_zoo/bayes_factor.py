@@ -62,8 +62,7 @@ def log_marginal_likelihood(
     True
     """
     frames, draws = _read(frames, prior, draws)
-    rng = np.random.default_rng(random_seed)
-    return _stepping_stones(prior, draws, rng, frames.sum(axis=0), len(frames))
+    return _stepping_stones(prior, draws, random_seed, frames.sum(axis=0), len(frames))
 
 
 def bayes_factor(
@@ -111,10 +110,10 @@ def bayes_factor(
     if len(labels) < 2:
         raise ValueError(f"A comparison needs at least two groups, but the labels are {labels}.")
     totals, counts = group_totals(frames, codes, len(labels))
-    rngs = np.random.default_rng(random_seed).spawn(len(labels) + 1)
+    seeds = np.random.default_rng(random_seed).integers(2**63, size=len(labels) + 1)
     with ThreadPoolExecutor() as pool:  # The sweeps release the GIL.
         ladder = partial(_stepping_stones, prior, draws)
-        common, *separate = pool.map(ladder, rngs, [sum(totals), *totals], [sum(counts), *counts])
+        common, *separate = pool.map(ladder, seeds, [sum(totals), *totals], [sum(counts), *counts])
     error = np.linalg.norm([each.error for each in (common, *separate)])
     return Estimate(sum(each.log for each in separate) - common.log, float(error))
 
@@ -133,9 +132,9 @@ def _read(frames: Any, prior: Any, draws: int | None) -> tuple[Array, int]:
 
 
 def _stepping_stones(
-    prior: LangevinPrior, draws: int, rng: np.random.Generator, total: Array, count: int
+    prior: LangevinPrior, draws: int, seed: Any, total: Array, count: int
 ) -> Estimate:
-    draws = int(draws) // _BATCHES * _BATCHES
+    rng, draws = np.random.default_rng(seed), int(draws) // _BATCHES * _BATCHES
     log_value, variance, power = 0.0, 0.0, 0.0
     while power < 1.0:
         law = prior.coefficients.given(power * total, power * count)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
+from scipy.linalg import svdvals
 from scipy.optimize import brentq
 
 from pymc_zoo.distributions.local_variances import TPBN
@@ -14,6 +15,7 @@ from pymc_zoo.priors.local import LocalPrior
 from pymc_zoo.priors.positive import check_positive, hyperparameter
 
 _SPENT_SHARE = 0.2
+_LEAST_PENALTY = 0.005  # Of a column's variance. Fainter directions of X may be rounding.
 
 
 def global_scale(
@@ -82,25 +84,29 @@ def _scale_that_spends(count: float, p: int, information: float) -> float:
 
 
 def _default_scale(data: RegressionData) -> float:
-    """The paper's value or, if p > n, the one that spends a fixed share of the rank of X.
+    """The paper's value or, if p > n, the one that spends a fixed share of the degrees of freedom.
 
     The information in a column is then what the others leave. A ridge regression with as many
     degrees of freedom stands in for them.
     """
-    if data.p <= data.n:
+    seen = ~np.isnan(data.Y).all(axis=1)
+    if data.p <= seen.sum():
         return _paper_scale(data)
-    X = data.X / np.sqrt(data.column_variance)
-    if data.intercept:
-        X -= X.mean(axis=0)
-    if data.Z is not None:
-        basis = np.linalg.qr(data.Z - data.intercept * data.Z.mean(axis=0)).Q
-        X -= basis @ (basis.T @ X)
-    spectrum = np.linalg.eigvalsh(X @ X.T) / data.p
-    spectrum = spectrum[spectrum > 1e-13 * spectrum[-1]]
-    spent = _SPENT_SHARE * len(spectrum)
-    log_penalty = brentq(
-        lambda x: np.sum(spectrum / (spectrum + math.exp(x))) - spent,
-        math.log(spectrum[0]),
-        math.log(spectrum[-1] / _SPENT_SHARE),
-    )
-    return _scale_that_spends(spent, data.p, spent * math.exp(log_penalty))
+    X = data.X[seen] / np.sqrt(data.column_variance)
+    X -= data.intercept * X.mean(axis=0)
+    Z = X[:, :0] if data.Z is None else data.Z[seen]
+    basis = np.linalg.qr(Z - data.intercept * Z.mean(axis=0)).Q
+    squares = np.mean(X**2, axis=0)
+    least_penalty = _LEAST_PENALTY * np.median(squares[squares > 0])
+    spectrum = svdvals((X - basis @ (basis.T @ X)).T) ** 2 / data.p
+
+    def spent(log_penalty: float) -> float:
+        return float(np.sum(spectrum / (spectrum + math.exp(log_penalty))))
+
+    budget = _SPENT_SHARE * (len(X) - data.intercept - Z.shape[1])
+    log_penalty = math.log(least_penalty)
+    if spent(log_penalty) > budget:
+        most = math.log(spectrum.sum() / budget)
+        log_penalty = brentq(lambda x: spent(x) - budget, log_penalty, most)
+    count = spent(log_penalty)
+    return _scale_that_spends(count, data.p, count * math.exp(log_penalty))

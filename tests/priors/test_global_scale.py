@@ -21,7 +21,7 @@ def test_the_papers_value(p, tau):
 
 @pytest.mark.parametrize("p", [60, 2000])
 @pytest.mark.parametrize("smooth", [False, True])
-def test_a_wide_prior_spends_about_a_fifth_of_the_rank(p, smooth):
+def test_a_wide_prior_spends_about_a_fifth_of_the_rows(p, smooth):
     rng = np.random.default_rng(2)
     X = rng.normal(size=(51, p))
     X = X.cumsum(axis=1) if smooth else X
@@ -41,6 +41,25 @@ def test_units_origins_and_confounded_parts_do_not_matter(seed, n):
     assert fixed_tau((X + 1000) * units) == pytest.approx(fixed_tau(X))
     raw = {"confounders": Z, "standardize": False}
     assert fixed_tau(X + Z @ rng.normal(size=(1, 30)), **raw) == pytest.approx(fixed_tau(X, **raw))
+
+
+def test_rounding_a_low_rank_design_does_not_matter():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 200))
+    assert fixed_tau(X.round(4)) == pytest.approx(fixed_tau(X), rel=0.01)
+
+
+def test_one_huge_unscaled_column_does_not_matter():
+    X = np.random.default_rng(4).normal(size=(50, 200))
+    wild = X * np.r_[1e9, np.ones(199)]
+    assert fixed_tau(wild, standardize=False) == pytest.approx(fixed_tau(X), rel=0.2)
+
+
+def test_rows_with_no_response_do_not_count():
+    rng = np.random.default_rng(5)
+    X, Y = rng.normal(size=(90, 60)), np.r_[rng.normal(size=20), np.full(70, np.nan)]
+    tau = pmz.models.mbsp(X, Y, standardize=False)["tau"].get_value()
+    assert tau == pytest.approx(fixed_tau(X[:20], standardize=False))
 
 
 def test_the_noise_survives_when_p_is_far_above_n():

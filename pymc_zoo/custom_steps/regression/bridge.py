@@ -10,16 +10,16 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import eigh
 
+from pymc_zoo.custom_steps.regression.chain import Chain
 from pymc_zoo.kernels.jit import Array
-from pymc_zoo.kernels.regression.state import Data, Moves, State
-from pymc_zoo.kernels.regression.sweep import Draws, empty_draws, run_chain
+from pymc_zoo.kernels.regression.state import Moves, State
 
 _IMAGINARY_SHARE = 1 / 6  # Of the real rows.
 _SWEEPS_A_RUNG = 4
 
 
 class Bridge:
-    """Rungs from the covariance `start` to `end`. Any `log_weights` leave `run_chain` exact."""
+    """Rungs from the covariance `start` to `end`. Any `log_weights` leave `travel` exact."""
 
     def __init__(self, start: Array, end: Array, rows: float, rungs: int) -> None:
         t = np.linspace(0, 1, rungs)
@@ -30,47 +30,31 @@ class Bridge:
         self.span = self._rows == self._rows.max()  # The rungs between the two ramps.
         self.log_weights = np.zeros(rungs)
 
-    def walk(
-        self, rng: np.random.Generator, data: Data, state: State, moves: Moves, direction: int
-    ) -> Array:
-        """Drag a state across, and estimate each rung's log mass over that of the state's mode.
+    def walk(self, rng: np.random.Generator, chain: Chain, moves: Moves, direction: int) -> Array:
+        """Drag a chain across, and estimate each rung's log mass over that of the chain's mode.
 
         This is annealed importance sampling (Neal 2001), so the estimates tend to be low.
         """
         order = np.arange(len(self._rows))[::direction]
         gains = np.zeros(len(order))
         for left, reached in pairwise(order):
-            log_likelihood = self._log_likelihood(state)
+            log_likelihood = self._log_likelihood(chain.state)
             gains[reached] = log_likelihood[reached] - log_likelihood[left]
-            self._sweep(rng, data, state, moves, reached)
+            self._sweep(rng, chain, moves, reached)
         return gains[order].cumsum()[order]
 
-    def run_chain(
-        self,
-        rng: np.random.Generator,
-        data: Data,
-        state: State,
-        moves: Moves,
-        sweeps: int,
-        draws: Draws,
-    ) -> None:
-        """As the kernel of that name, but only sweeps on the end rungs count towards a draw."""
-        for draw in range(len(draws.k)):
-            rung, made = 0, 0
-            while made < sweeps:
-                self._sweep(rng, data, state, moves, rung)
-                log_odds = self.log_weights + self._log_likelihood(state)
-                rung = int(np.argmax(log_odds + rng.gumbel(size=len(log_odds))))
-                made += 0 if self._rows[rung] else _SWEEPS_A_RUNG
-            run_chain(rng, data, state, moves, 0, Draws(*(x[draw : draw + 1] for x in draws)))
+    def travel(self, rng: np.random.Generator, chain: Chain, moves: Moves, sweeps: int) -> None:
+        """Wander over the rungs from an end, until `sweeps` sweeps have finished on the ends."""
+        rung, made = 0, 0
+        while made < sweeps:
+            self._sweep(rng, chain, moves, rung)
+            log_odds = self.log_weights + self._log_likelihood(chain.state)
+            rung = int(np.argmax(log_odds + rng.gumbel(size=len(log_odds))))
+            made += 0 if self._rows[rung] else _SWEEPS_A_RUNG
 
-    def _sweep(
-        self, rng: np.random.Generator, data: Data, state: State, moves: Moves, rung: int
-    ) -> None:
-        rows = self._rows[rung]
-        scatter = rows * (self._axes * self._variances[rung]) @ self._axes.T
-        pulled = data._replace(rows=data.rows + rows, scatter=data.scatter + scatter)
-        run_chain(rng, pulled, state, moves, _SWEEPS_A_RUNG, empty_draws(state, 1))
+    def _sweep(self, rng: np.random.Generator, chain: Chain, moves: Moves, rung: int) -> None:
+        covariance = (self._axes * self._variances[rung]) @ self._axes.T
+        chain.sweep(rng, moves, _SWEEPS_A_RUNG, self._rows[rung], self._rows[rung] * covariance)
 
     def _log_likelihood(self, state: State) -> Array:
         """Of each rung's imaginary residuals, less its greatest value."""

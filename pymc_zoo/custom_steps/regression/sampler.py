@@ -8,11 +8,10 @@ import numpy as np
 import pymc as pm
 from scipy.linalg import solve_triangular
 
-from pymc_zoo.custom_steps.base import Point
+from pymc_zoo.custom_steps.base import Point, last_draw
 from pymc_zoo.custom_steps.graph import Expressions, free_parents
-from pymc_zoo.custom_steps.regression.bridge import Bridge
+from pymc_zoo.custom_steps.regression.chain import Chain
 from pymc_zoo.custom_steps.regression.laws import Law
-from pymc_zoo.custom_steps.regression.modes import settle_modes
 from pymc_zoo.custom_steps.regression.reduction import Reduction
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.custom_steps.regression.values import Values
@@ -25,7 +24,7 @@ from pymc_zoo.kernels.vectors import aligned_zeros
 _EXACT_FIT = 1e-11  # Noise this far below a response's spread is rounding error.
 
 
-class Sampler:
+class Sampler(Chain):
     """`load` a point into `data` and `state`, then `run`."""
 
     def __init__(self, model: pm.Model, regression: Regression, imputes: bool) -> None:
@@ -35,7 +34,8 @@ class Sampler:
         self.expressions = Expressions(model, regression.opaque | observed)
         designs = {"weights", *regression.coefficients, *regression.flats}
         self._design_varies = not designs.isdisjoint(self.expressions.varying)
-        self._data_vary = bool(self.expressions.varying) or regression.missing is not None
+        #: Whether no other step moves anything that the regression reads.
+        self.alone = not self.expressions.varying and (imputes or regression.missing is None)
         laws = [block.local for block in regression.blocks if block.local]
         self.shapes_vary = bool(free_parents(model, [x for law in laws for x in law.shapes]))
         self._reduction: Reduction | None = None
@@ -43,10 +43,9 @@ class Sampler:
         self._responses = model.coords.get(dims[1]) if len(dims) == 2 else None
 
     def refresh(self) -> None:
-        """Read the model's data again, and forget any bridge."""
+        """Read the model's data again."""
         self.expressions.refresh()
         self._stale = True
-        self.bridge: Bridge | None = None
 
     def load(self, point: Point) -> None:
         """Set `data` and `state` from a point."""
@@ -58,7 +57,7 @@ class Sampler:
             factor = values.read_factor(point, regression.covariance)
         q = len(factor)
         local, shared, rows = self._read_scales(point, q)
-        if self._stale or self._data_vary:
+        if self._stale or self.expressions.varying or regression.missing is not None:
             self.data = self._read_data(point, len(local), q)
 
         norms = self.reduction.norms if regression.coefficients else np.zeros(len(local))
@@ -77,19 +76,13 @@ class Sampler:
     ) -> tuple[Point, Draws]:
         """Make `count` draws, and return them as value variables and as the kernels made them."""
         draws = empty_draws(self.state, count)
-        chain = self.bridge.run_chain if self.bridge else run_chain
-        with self._explaining_failure():
-            chain(rng, self.data, self.state, moves, sweeps, draws)
+        with self.explaining_failure():
+            run_chain(rng, self.data, self.state, moves, sweeps, draws)
         return self.write(rng, draws), draws
 
-    def settle_modes(self, rng: np.random.Generator, moves: Moves, sweeps: int) -> None:
-        """Move to the greatest mode found. A bridge is kept only if its modes cannot shift."""
-        with self._explaining_failure():
-            self.state, bridge = settle_modes(rng, self.data, self.state, moves, sweeps)
-        self.bridge = None if self._data_vary else bridge
-
     @contextmanager
-    def _explaining_failure(self) -> Iterator[None]:
+    def explaining_failure(self) -> Iterator[None]:
+        """Turn a breakdown of the kernels, or a collapse of the noise, into a clear error."""
         try:
             yield
         except FloatingPointError as error:
@@ -104,6 +97,12 @@ class Sampler:
     def reduction(self) -> Reduction:
         assert self._reduction is not None
         return self._reduction
+
+    def _renew_data(self, rng: np.random.Generator, draws: Draws) -> None:
+        if self.imputes:
+            sd = np.exp((draws.log_v - self.log_norms) / 2)
+            cells = last_draw(self._complete(rng, draws.coefficients, sd, draws.factor))
+            self.data = self._read_data(cells, *self.state.z.shape)
 
     def _read_scales(self, point: Point, q: int) -> tuple[Scales, Scales, Array]:
         """The local and global scales, and the coefficient rows over their standard deviations."""

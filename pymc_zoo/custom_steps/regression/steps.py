@@ -8,6 +8,7 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 
 from pymc_zoo.custom_steps.base import GibbsStep, Plan, Point, last_draw
+from pymc_zoo.custom_steps.regression.modes import settle_modes
 from pymc_zoo.custom_steps.regression.planner import plan_regressions
 from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
@@ -193,21 +194,26 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
             if self.warmup and sampler.regression.coefficients:
                 _disperse(self.rng, sampler.state)
         tuner = self._tuners[sampler]
-        if tuner.seeks_modes:
-            sampler.state.local["visit"] = tuner.visit
-            sampler.settle_modes(self.rng, tuner.moves, tuner.sweeps * self.warmup // 5)
-        bridged = sampler.bridge and tuner.draws_in_window is None
-        sweeps = self.sweeps or (_SWEEPS_ON_A_BRIDGE if bridged else tuner.sweeps)
-        rounds = sweeps if sampler.imputes else 1  # Imputing changes the kernels' data.
-        for left in reversed(range(rounds)):
-            sampler.state.local["visit"] = tuner.visit
-            values, draws = sampler.run(self.rng, tuner.moves, sweeps // rounds, count)
-            if left:
-                sampler.load(point | last_draw(values))
-        if tuner.draws_in_window is not None:
-            tuner.observe(sampler.state, draws, sweeps // rounds)
+        sampler.state.local["visit"], moves = tuner.visit, tuner.moves
+        warm = tuner.draws_in_window is None
+        bridge = tuner.bridge if warm else None
+        sweeps = left = self.sweeps or (_SWEEPS_ON_A_BRIDGE if bridge else tuner.sweeps)
+        with sampler.explaining_failure():
+            if tuner.seeks_modes:
+                effort, alone = tuner.sweeps * self.warmup // 5, sampler.alone
+                sampler, tuner.bridge = settle_modes(self.rng, sampler, moves, effort, alone)
+            if bridge:
+                bridge.travel(self.rng, sampler, moves, sweeps)
+                left = 0
+            while sampler.imputes and left > 1:  # Imputing changes the kernels' data.
+                sampler.sweep(self.rng, moves, 1)
+                left -= 1
+        values, draws = sampler.run(self.rng, moves, left, count)
+        if not warm:
+            tuner.observe(sampler.state, draws, sweeps)
         self.stats = {"sweeps": sweeps}
-        self.batch = max(1, _VALUES_IN_A_BATCH // (sampler.state.z.size * sweeps))
+        most = 1 if tuner.bridge else _VALUES_IN_A_BATCH // (sampler.state.z.size * sweeps)
+        self.batch = max(1, most)
         if tuner.draws_in_window is not None:
             self.batch = min(self.batch, tuner.draws_in_window, 25)
         return values

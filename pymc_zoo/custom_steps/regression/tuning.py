@@ -8,6 +8,7 @@ from collections import deque
 import numpy as np
 from scipy.stats import rankdata
 
+from pymc_zoo.custom_steps.regression.bridge import Bridge
 from pymc_zoo.custom_steps.regression.sampler import Sampler
 from pymc_zoo.custom_steps.regression.structure import Regression
 from pymc_zoo.kernels.jit import Array
@@ -36,7 +37,7 @@ def conditional_moves(regression: Regression) -> Moves:
 
 
 class Tuner:
-    """Holds one chain's `moves`, `visit` chances and `sweeps` a draw, and adapts them."""
+    """Holds one chain's `moves`, `visit` chances, `sweeps` a draw and `bridge`, and adapts them."""
 
     def __init__(self, sampler: Sampler, warmup: int, alone: bool) -> None:
         regression, state = sampler.regression, sampler.state
@@ -58,6 +59,7 @@ class Tuner:
 
         self.visit = np.full(self._p, min(1.0, _RANDOM_VISITORS / self._p))
         self.sweeps = 1
+        self.bridge: Bridge | None = None
         self._base = conditional_moves(regression)._replace(
             heavy=self._signal,
             crowd=2 * _RANDOM_VISITORS + round(2.5 * self._most_heavy),

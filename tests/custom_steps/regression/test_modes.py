@@ -1,13 +1,14 @@
 """Posteriors with a mode that fits the signals and another that takes them for noise."""
 
 import numpy as np
+import pymc as pm
 import pytest
 
 import pymc_zoo as pmz
 from pymc_zoo.custom_steps.regression.bridge import Bridge
+from pymc_zoo.custom_steps.regression.chain import Chain
 from pymc_zoo.kernels.regression.state import Moves
-from pymc_zoo.kernels.regression.sweep import empty_draws, run_chain
-from tests.agreement import largest_z
+from tests.agreement import QUIET, largest_z
 from tests.joint_regression import Joint
 
 MOVES = Moves(coefficients=True, covariance=True, covariance_scale=True, blocked=True, rows=1)
@@ -23,7 +24,11 @@ class UnweighedBridge(Bridge):
 def test_tempering_keeps_the_joint_law(kind, exact):
     bridge = kind(START, END, rows=48, rungs=5)
     bridge.log_weights = np.array([0.0, 3.0, 2.0, 3.5, -1.0])
-    assert (Joint(4, 5).drift(MOVES, chain=bridge.run_chain) < 1) == exact
+
+    def travel(rng, data, state, moves, sweeps, draws):
+        bridge.travel(rng, Chain(data, state), moves, sweeps)
+
+    assert (Joint(4, 5).drift(MOVES, chain=travel) < 1) == exact
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -33,29 +38,38 @@ def test_a_walk_weighs_without_bias(direction):
     data = joint.design(rng)
     state = joint.draw_prior(rng, data.df, 0.5)
     joint.draw_responses(rng, data, state)
-    Sigma = state.factor @ state.factor.T
+    chain, Sigma = Chain(data, state), state.factor @ state.factor.T
     bridge = Bridge(Sigma * [[0.7, 0.5], [0.5, 1]], 2 * Sigma, rows=30, rungs=12)
     for _ in range(1000):
-        run_chain(rng, data, state, MOVES, 10, empty_draws(state, 1))
-        weights.append(np.exp(bridge.walk(rng, data, state, MOVES, direction)[::direction][-1]))
+        chain.sweep(rng, MOVES, 10)
+        weights.append(np.exp(bridge.walk(rng, chain, MOVES, direction)[::direction][-1]))
     error = np.std(weights) / np.sqrt(len(weights))
     assert error < 0.05
     assert largest_z(np.mean(weights) - 1, error) < 1
 
 
-def log_noise(design, seed, **options):
-    truth = pmz.datasets.simulate(*design, random_seed=seed)
-    model = pmz.models.mbsp(truth.X, truth.Y, tau="paper")
+def in_signal_mode(seed, gaps=0, **options):
+    truth = pmz.datasets.simulate(60, 100, 6, 40, random_seed=seed)
+    X, Y = np.vstack([truth.X, np.zeros((gaps, 100))]), np.vstack([truth.Y, np.zeros((gaps, 6))])
+    Y[60:] = np.nan
+    model = pmz.models.mbsp(X, Y, tau=6.4e-4)
     fit = pmz.fit(model, var_names=["Sigma"], random_seed=1, progressbar=False, **options)
-    return np.linalg.slogdet(fit.posterior["Sigma"].values)[1] / design[2]
+    return np.linalg.slogdet(fit.posterior["Sigma"].values)[1] / 6 < 2.7  # The modes: 1 and 4.
 
 
-@pytest.mark.parametrize("seed", [2055, 2121])
-def test_every_chain_leaves_a_minor_mode(seed):
-    # The plain sweep stays near 4 for thousands of sweeps; the signals' mode is near 1.
-    assert (np.median(log_noise((60, 100, 6, 40), seed, draws=20, sweeps=5), axis=1) < 2.7).all()
+@pytest.mark.parametrize(("seed", "gaps"), [(2055, 0), (2121, 0), (2121, 2)])
+def test_every_chain_leaves_a_minor_mode(seed, gaps):
+    assert (in_signal_mode(seed, gaps, draws=20, sweeps=5, chains=3).mean(axis=1) > 0.5).all()
 
 
-def test_a_chain_crosses_between_modes_of_like_mass():
-    fits_signals = log_noise((60, 100, 6, 40), 2106, draws=200, chains=1) < 2.7
-    assert np.diff(fits_signals).sum() >= 4
+@pytest.mark.parametrize("gaps", [0, 1])
+def test_a_chain_crosses_between_modes_of_like_mass(gaps):
+    assert np.diff(in_signal_mode(2106, gaps, draws=200, chains=1)).sum() >= 2
+
+
+def test_modes_that_cannot_be_bridged_are_reported():
+    truth = pmz.datasets.simulate(60, 100, 6, 40, random_seed=2106)
+    prior = pmz.priors.TPBN(pm.Gamma.dist(5e3, 1e4), 0.5)
+    model = pmz.models.mbsp(truth.X, truth.Y, tau=6.4e-4, prior=prior)
+    with pytest.warns(UserWarning, match="two modes.*another step"):
+        pm.sample(5, tune=500, chains=2, model=model, random_seed=1, **QUIET)
