@@ -46,7 +46,7 @@ def mbsp(
         The law of xi.
     tau : float, "paper", "learn" or unnamed PyMC distribution, optional
         The global scale. "paper" is ``1 / (p sqrt(n log n))``. For a heavy-tailed prior the default
-        is that value if p <= n, and otherwise the value at which a horseshoe expects to spend a
+        is that value if p <= 2 n, and otherwise the value at which a horseshoe expects to spend a
         fifth of the degrees of freedom. For any other prior it is "learn", which puts a
         half-Cauchy prior on the root of tau. Its median is then the fixed default or, for a light
         tail, where signal matches noise.

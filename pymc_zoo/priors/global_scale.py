@@ -84,13 +84,13 @@ def _scale_that_spends(count: float, p: int, information: float) -> float:
 
 
 def _default_scale(data: RegressionData) -> float:
-    """The paper's value or, if p > n, the one that spends a fixed share of the degrees of freedom.
+    """The paper's value or, if p > 2 n, the one that spends a set share of the degrees of freedom.
 
     The information in a column is then what the others leave. A ridge regression with as many
     degrees of freedom stands in for them.
     """
     seen = ~np.isnan(data.Y).all(axis=1)
-    if data.p <= seen.sum():
+    if data.p <= 2 * seen.sum():
         return _paper_scale(data)
     X = data.X[seen] / np.sqrt(data.column_variance)
     X -= data.intercept * X.mean(axis=0)

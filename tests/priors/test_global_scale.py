@@ -13,13 +13,13 @@ def fixed_tau(X, **options):
     return pmz.models.mbsp(X, Y, **options)["tau"].get_value()
 
 
-@pytest.mark.parametrize(("p", "tau"), [(20, None), (40, None), (90, "paper")])
+@pytest.mark.parametrize(("p", "tau"), [(20, None), (80, None), (90, "paper")])
 def test_the_papers_value(p, tau):
     X = np.random.default_rng(1).normal(size=(40, p))
     assert fixed_tau(X, tau=tau) == pytest.approx(1 / (p * np.sqrt(40 * np.log(40))))
 
 
-@pytest.mark.parametrize("p", [60, 2000])
+@pytest.mark.parametrize("p", [120, 2000])
 @pytest.mark.parametrize("smooth", [False, True])
 def test_a_wide_prior_spends_about_a_fifth_of_the_rows(p, smooth):
     rng = np.random.default_rng(2)
@@ -33,7 +33,7 @@ def test_a_wide_prior_spends_about_a_fifth_of_the_rows(p, smooth):
 
 
 @settings(max_examples=10, derandomize=True, deadline=None, database=None)
-@given(seed=st.integers(0, 10**6), n=st.integers(5, 20))
+@given(seed=st.integers(0, 10**6), n=st.integers(5, 14))
 def test_units_origins_and_confounded_parts_do_not_matter(seed, n):
     rng = np.random.default_rng(seed)
     X, Z = rng.normal(size=(n, 30)), rng.normal(size=(n, 1))
