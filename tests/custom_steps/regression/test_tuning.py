@@ -46,3 +46,16 @@ def test_mix_agrees_with_the_papers_sweep(mix):
 
     ours, paper = chain(tuner.moves, 2), chain(conditional_moves(sampler.regression), 40)
     assert disagreement(ours, paper, list(ours.posterior)) < 1
+
+
+def test_imputing_between_sweeps_agrees_with_imputing_between_draws():
+    rng = np.random.default_rng(2)
+    X = 5 * rng.normal(size=(25, 4)) + 3
+    Y = 0.4 * X[:, :2] + rng.normal(size=(25, 2))
+    Y[:10, 0] = Y[8:14, 1] = np.nan
+    model = pmz.models.mbsp(X, Y)
+    thinned, plain = (
+        pmz.fit(model, sweeps=sweeps, draws=draws, chains=2, random_seed=sweeps, progressbar=False)
+        for sweeps, draws in [(4, 500), (1, 2000)]
+    )
+    assert disagreement(thinned, plain, list(plain.posterior)) < 1
