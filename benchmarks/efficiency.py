@@ -65,7 +65,7 @@ def priors(data):
         build = partial(pmz.models.mbsp, X, Y, prior=prior)
         yield {
             "prior": type(prior).__name__,
-            "the default tau": sampled(build(tau=tau), 4000),
+            "tau fixed": sampled(build(tau=tau), 4000),
             "tau learned": sampled(build(tau="learn"), 4000),
         }
 

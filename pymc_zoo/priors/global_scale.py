@@ -97,6 +97,8 @@ def _default_scale(data: RegressionData) -> float:
     Z = X[:, :0] if data.Z is None else data.Z[seen]
     basis = np.linalg.qr(Z - data.intercept * Z.mean(axis=0)).Q
     squares = np.mean(X**2, axis=0)
+    if not squares.any():
+        raise ValueError("X is constant on the rows where Y has an observed value.")
     least_penalty = _LEAST_PENALTY * np.median(squares[squares > 0])
     spectrum = svdvals((X - basis @ (basis.T @ X)).T) ** 2 / data.p
 

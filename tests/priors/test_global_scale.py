@@ -62,6 +62,13 @@ def test_rows_with_no_response_do_not_count():
     assert tau == pytest.approx(fixed_tau(X[:20], standardize=False))
 
 
+def test_a_design_that_is_constant_where_it_counts_is_named():
+    X, Y = np.random.default_rng(6).normal(size=(30, 100)), np.arange(30.0)
+    X[10:], Y[:10] = 0, np.nan
+    with pytest.raises(ValueError, match="X is constant on the rows"):
+        pmz.models.mbsp(X, Y)
+
+
 def test_the_noise_survives_when_p_is_far_above_n():
     truth = pmz.datasets.simulate(60, 2000, 2, 3, random_seed=3)
     model = pmz.models.mbsp(truth.X, truth.Y)

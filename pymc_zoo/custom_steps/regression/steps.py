@@ -200,8 +200,12 @@ class ShrinkageGibbs(_RegressionStep, automatic=True):
         sweeps = left = self.sweeps or (_SWEEPS_ON_A_BRIDGE if bridge else tuner.sweeps)
         with sampler.explaining_failure():
             if tuner.seeks_modes:
-                effort, alone = tuner.sweeps * self.warmup // 5, sampler.alone
-                sampler, tuner.bridge = settle_modes(self.rng, sampler, moves, effort, alone)
+                # Thinning by hand hides from the tuner how slowly the chain mixes.
+                slowness = max(tuner.sweeps, min(sweeps, 4))
+                effort = slowness * max(self.warmup, self.default_tune_steps) // 5
+                sampler, tuner.bridge = settle_modes(
+                    self.rng, sampler, moves, effort, sampler.alone
+                )
             if bridge:
                 bridge.travel(self.rng, sampler, moves, sweeps)
                 left = 0

@@ -100,7 +100,7 @@ class Tuner:
         """Whether now is the time to look for a mode that a small, fixed global scale hides."""
         moves = self.moves
         at_risk = moves.collapsed and moves.covariance and not moves.shared
-        return at_risk and self._p > self._n / 2 and self._seen == self._ends[1] >= _SHORTEST_WINDOW
+        return at_risk and self._p > self._n / 2 and self._seen == self._ends[1] >= 3
 
     @property
     def draws_in_window(self) -> int | None:

@@ -62,6 +62,10 @@ def test_every_chain_leaves_a_minor_mode(seed, gaps):
     assert (in_signal_mode(seed, gaps, draws=20, sweeps=5, chains=3).mean(axis=1) > 0.5).all()
 
 
+def test_a_short_warm_up_still_searches():
+    assert (in_signal_mode(2055, draws=10, tune=20, chains=3).mean(axis=1) > 0.5).all()
+
+
 @pytest.mark.parametrize("gaps", [0, 1])
 def test_a_chain_crosses_between_modes_of_like_mass(gaps):
     assert np.diff(in_signal_mode(2106, gaps, draws=200, chains=1)).sum() >= 2
