@@ -55,7 +55,7 @@ def start(data):
 
 
 def scaling(data):
-    fixed, thinned = ({"shrinkage_gibbs": {"sweeps": sweeps}} for sweeps in (2, 8))
+    fixed, thinned = ({"shrinkage_gibbs": {"sweeps": sweeps}} for sweeps in (2, 16))
     cases = [
         (100, 500, 3, 10),
         (1000, 500, 3, 10),

@@ -1,7 +1,5 @@
 """Bayesian models from the literature, with exact and fast samplers for PyMC."""
 
-from importlib.metadata import version
-
 from pymc_zoo import datasets, models, plots, priors
 from pymc_zoo.bayes_factor import bayes_factor, log_marginal_likelihood
 from pymc_zoo.comparison import compute_log_likelihood, kfold
@@ -32,7 +30,7 @@ from pymc_zoo.frames import nearest_frames
 from pymc_zoo.prediction import predict
 from pymc_zoo.selection import select
 
-__version__ = version("pymc-zoo")
+__version__ = "0.2.0"
 
 __all__ = [
     "CCPD",
