@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 
 from pymc_zoo.distributions.local_variances import TPBN
 from pymc_zoo.inputs import RegressionData
+from pymc_zoo.kernels.subsets import orthonormal_basis
 from pymc_zoo.priors.local import LocalPrior
 from pymc_zoo.priors.positive import check_positive, hyperparameter
 
@@ -95,7 +96,7 @@ def _default_scale(data: RegressionData) -> float:
     X = data.X[seen] / np.sqrt(data.column_variance)
     X -= data.intercept * X.mean(axis=0)
     Z = X[:, :0] if data.Z is None else data.Z[seen]
-    basis = np.linalg.qr(Z - data.intercept * Z.mean(axis=0)).Q
+    basis = orthonormal_basis(Z - data.intercept * Z.mean(axis=0))
     squares = np.mean(X**2, axis=0)
     if not squares.any():
         raise ValueError("X is constant on the rows where Y has an observed value.")
