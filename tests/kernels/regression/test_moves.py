@@ -47,6 +47,10 @@ def test_every_law_keeps_the_joint_law(law, moves):
     assert Joint(4, 6, law=law, duplicates=True).drift(moves) < 1
 
 
+def test_passing_over_a_crowded_working_set():
+    assert SHAPES["wide"].drift(MOVES["exchange"]._replace(crowd=4)) < 1
+
+
 @pytest.mark.parametrize("q", [1, 6])
 def test_fused_sweep_with_one_or_many_responses(q):
     assert Joint(4, 6, q=q, law="horseshoe").drift(FUSED) < 1
